@@ -8,8 +8,8 @@ use super::reader::{ABSOLUTE, Reader};
 
 pub(super) struct Entry {
     pub common: Common,
-    /// The first instruction that the entry describes.
-    pub start: u64,
+    /// The instructions that the entry describes.
+    pub code: Range<u64>,
     pub program: Range<u64>,
 }
 
@@ -35,7 +35,7 @@ pub(super) fn find(memory: &impl Memory, header: u64, pc: u64) -> Option<Entry> 
     if common.has_augmentation_data {
         reader.block()?;
     }
-    Some(Entry { common, start, program: reader.at..end })
+    Some(Entry { common, code: start..start.saturating_add(length), program: reader.at..end })
 }
 
 /// The address of the last entry that starts at or before `pc`.

@@ -12,6 +12,8 @@ mod reader;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use tierone_unwind::{Cpu, Cursor, Memory};
 
 /// How to get from one instruction's frame to its caller.
@@ -49,8 +51,14 @@ pub(crate) enum Saved {
     Expression(u64),
 }
 
-/// The rule for the instruction at `pc`, given the address of its module's `.eh_frame_hdr`.
-pub(crate) fn find_rule(memory: &impl Memory, cpu: Cpu, header: u64, pc: u64) -> Option<Rule> {
+/// The rule for the instruction at `pc`, and the addresses around it that share the rule. `header`
+/// is the address of its module's `.eh_frame_hdr`.
+pub(crate) fn find_rule(
+    memory: &impl Memory,
+    cpu: Cpu,
+    header: u64,
+    pc: u64,
+) -> Option<(Rule, Range<u64>)> {
     let entry = entry::find(memory, header, pc)?;
     program::run(memory, cpu, &entry, pc)
 }
@@ -62,6 +70,7 @@ struct Frame<'a> {
 }
 
 impl Frame<'_> {
+    #[inline(always)]
     fn register(&self, number: u8) -> Option<u64> {
         const RIP: u8 = 16;
         if number == self.cpu.sp() {
@@ -80,6 +89,7 @@ impl Frame<'_> {
         (self.cursor.interrupted && self.cpu.link().is_some()).then_some(self.cursor.link)
     }
 
+    #[inline(always)]
     fn restore(&self, memory: &impl Memory, saved: Saved, cfa: u64) -> Option<u64> {
         match saved {
             Saved::Unchanged | Saved::Undefined => None,
@@ -96,7 +106,7 @@ impl Frame<'_> {
 
 impl Rule {
     /// The caller of the frame at `cursor`, with pc 0 if that frame is the outermost.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&self, memory: &impl Memory, cpu: Cpu, cursor: &Cursor) -> Option<Cursor> {
         if self.ra == Saved::Undefined {
             return Some(Cursor::at_return(0, cursor.sp, 0));

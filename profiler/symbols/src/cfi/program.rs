@@ -65,17 +65,25 @@ struct Machine<'a> {
     cpu: Cpu,
     common: &'a Common,
     location: u64,
+    /// The location before the last instruction.
+    last_location: u64,
     row: Row,
     initial: Row,
     remembered: [Row; MAX_REMEMBERED],
     depth: usize,
 }
 
-pub(super) fn run(memory: &impl Memory, cpu: Cpu, entry: &Entry, pc: u64) -> Option<Rule> {
+pub(super) fn run(
+    memory: &impl Memory,
+    cpu: Cpu,
+    entry: &Entry,
+    pc: u64,
+) -> Option<(Rule, Range<u64>)> {
     let mut machine = Machine {
         cpu,
         common: &entry.common,
-        location: entry.start,
+        location: entry.code.start,
+        last_location: entry.code.start,
         row: EMPTY,
         initial: EMPTY,
         remembered: [EMPTY; MAX_REMEMBERED],
@@ -95,13 +103,18 @@ pub(super) fn run(memory: &impl Memory, cpu: Cpu, entry: &Entry, pc: u64) -> Opt
         }
         saved => saved,
     };
-    Some(Rule { cfa: row.cfa_expression.map_or(cfa, Cfa::Expression), fp: row.fp, ra })
+    let code = match machine.location {
+        next if next > pc => machine.last_location..next.min(entry.code.end),
+        start => start..entry.code.end,
+    };
+    Some((Rule { cfa: row.cfa_expression.map_or(cfa, Cfa::Expression), fp: row.fp, ra }, code))
 }
 
 impl Machine<'_> {
     fn run(&mut self, memory: &impl Memory, program: &Range<u64>, pc: u64) -> Option<()> {
         let mut reader = Reader::new(memory, program.start);
         while reader.at < program.end && self.location <= pc {
+            self.last_location = self.location;
             self.execute(&mut reader)?;
         }
         Some(())

@@ -23,7 +23,7 @@ fn step_in(cpu: Cpu, table: &[u8], offset: u64, interrupted: bool) -> Option<Cur
     let regions = [(HEADER, table), (SP, &stack)].map(|(start, bytes)| Region { start, bytes });
     let memory = &regions.as_slice();
     let cursor = Cursor { pc: FUNCTION + offset, sp: SP, fp: FP, link: LINK, interrupted };
-    find_rule(memory, cpu, HEADER, cursor.pc)?.apply(memory, cpu, &cursor)
+    find_rule(memory, cpu, HEADER, cursor.pc)?.0.apply(memory, cpu, &cursor)
 }
 
 /// Each row is an offset in the function, and the caller's pc, sp and fp there.
@@ -149,9 +149,11 @@ fn compare_with_gimli(elf: &ElfFile<DiskFile>) -> Option<usize> {
         let entry = entry.parse(gimli::EhFrame::cie_from_offset).unwrap();
         let mut rows = entry.rows(&eh_frame, &bases, &mut context).unwrap();
         while let Ok(Some(row)) = rows.next_row() {
-            let mut range = row.start_address()..row.end_address().min(entry.end_address());
+            let whole = row.start_address()..row.end_address().min(entry.end_address());
+            let mut range = whole.clone();
             for pc in [range.next(), range.next_back()].into_iter().flatten() {
-                let rule = find_rule(&regions.as_slice(), HOST, header.0, pc).unwrap();
+                let (rule, code) = find_rule(&regions.as_slice(), HOST, header.0, pc).unwrap();
+                assert_eq!(code, whole);
                 let same_cfa = match (rule.cfa, row.cfa()) {
                     (Cfa::Offset { register, offset }, theirs) => {
                         let register = gimli::Register(register.into());

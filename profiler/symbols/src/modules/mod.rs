@@ -18,7 +18,7 @@ use tierone_unwind::Memory;
 use crate::CodeId;
 use crate::code_id::MAX_MODULES;
 use crate::elf::Source;
-use crate::elf::layout::Layout;
+use crate::elf::layout::{Layout, Stamp};
 use published::Published;
 
 const VDSO: &str = "[vdso]";
@@ -80,12 +80,16 @@ pub struct Library {
     code: Range<u64>,
     bias: u64,
     index: u32,
+    /// The module's stamp at its place, copied so that a step does not read `module`.
+    stamp: Stamp,
     module: Arc<Module>,
 }
 
 impl Library {
     pub(crate) fn new(index: u32, module: Arc<Module>, bias: u64) -> Library {
-        Library { code: moved(&module.layout.code, bias), bias, index, module }
+        let Stamp { address, value } = module.layout.stamp;
+        let stamp = Stamp { address: address.wrapping_add(bias), value };
+        Library { code: moved(&module.layout.code, bias), bias, index, stamp, module }
     }
 
     /// The file as the process names it, or `[vdso]`.
@@ -166,10 +170,7 @@ impl Map {
     /// Like [`Map::find`], but not a library that was unloaded or replaced since the scan.
     #[inline]
     pub fn find_live(&self, memory: &impl Memory, pc: u64) -> Option<&Library> {
-        self.find(pc).filter(|library| {
-            let stamp = library.layout().stamp;
-            memory.u64(stamp.address.wrapping_add(library.bias)) == Some(stamp.value)
-        })
+        self.find(pc).filter(|it| memory.u64(it.stamp.address) == Some(it.stamp.value))
     }
 }
 

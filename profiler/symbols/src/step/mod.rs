@@ -11,7 +11,7 @@ use tierone_unwind::{Cpu, Cursor, Memory};
 
 use crate::cfi::{self, Rule};
 use crate::modules::Library;
-use cache::Cache;
+use cache::{Cache, Key};
 
 pub(crate) struct Stepper {
     cpu: Cpu,
@@ -31,11 +31,7 @@ impl Stepper {
         library: Option<&Library>,
         cursor: &Cursor,
     ) -> Option<Cursor> {
-        let cached = library.and_then(|library| {
-            let id = library.code_id(cursor.lookup_pc());
-            self.cache.get(self.cpu, id)
-        });
-        match cached {
+        match library.and_then(|library| self.cache.get(self.cpu, key(library, cursor))) {
             Some(rule) => rule.apply(memory, self.cpu, cursor),
             None => self.step_uncached(memory, library, cursor),
         }
@@ -54,7 +50,7 @@ impl Stepper {
             return signal::interrupted_frame(memory, self.cpu, cursor.sp);
         }
         let library = library?;
-        let rule = match self.cfi_rule(memory, library, cursor.lookup_pc()) {
+        let rule = match self.cfi_rule(memory, library, cursor) {
             Some(rule) => rule,
             None if signal::is_in_sigreturn(memory, self.cpu, cursor) => {
                 return signal::interrupted_frame(memory, self.cpu, cursor.sp);
@@ -65,9 +61,16 @@ impl Stepper {
         rule.apply(memory, self.cpu, cursor)
     }
 
-    fn cfi_rule(&self, memory: &impl Memory, library: &Library, pc: u64) -> Option<Rule> {
-        let rule = cfi::find_rule(memory, self.cpu, library.eh_frame_hdr()?, pc)?;
-        self.cache.put(self.cpu, library.code_id(pc), &rule);
+    fn cfi_rule(&self, memory: &impl Memory, library: &Library, cursor: &Cursor) -> Option<Rule> {
+        let pc = cursor.lookup_pc();
+        let (rule, code) = cfi::find_rule(memory, self.cpu, library.eh_frame_hdr()?, pc)?;
+        let reach = (pc.saturating_sub(code.start), code.end.saturating_sub(pc).saturating_sub(1));
+        self.cache.put(self.cpu, key(library, cursor), reach, &rule);
         Some(rule)
     }
+}
+
+#[inline]
+fn key(library: &Library, cursor: &Cursor) -> Key {
+    Key { id: library.code_id(cursor.lookup_pc()), is_interrupted: cursor.interrupted }
 }

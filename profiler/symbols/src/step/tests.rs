@@ -99,26 +99,37 @@ fn rule_for(key: u64) -> Rule {
         ra: saved(),
         cfa: Cfa::Offset {
             register: if random.bool() { 2 } else { 8 },
-            offset: random.i64(0..1 << 31),
+            offset: 8 * random.i64(0..1 << 15),
         },
     }
 }
 
 #[test]
+fn a_cached_rule_serves_interrupted_instructions_of_its_row_only() {
+    let cache = Cache::new();
+    let key = |offset| Key { id: CodeId::in_module(1, offset), is_interrupted: true };
+    cache.put(Cpu::Riscv64, key(300), (10, 1000), &rule_for(1));
+    let served = (0..1000).filter(|&offset| cache.get(Cpu::Riscv64, key(offset)).is_some());
+    assert!(served.eq(290..512));
+}
+
+#[test]
 fn racing_threads_get_their_own_rule_from_the_cache_or_none() {
+    const ROW: u64 = 100;
     let cache = Cache::new();
     let race = |seed| {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut hits = 0;
         for _ in 0..100_000 {
-            let key = random.u64(..20_000);
-            let id = CodeId::in_module(1, key);
-            match cache.get(Cpu::Riscv64, id) {
+            let offset = random.u64(..20_000);
+            let (row, before) = (offset / ROW, offset % ROW);
+            let key = Key { id: CodeId::in_module(1, offset), is_interrupted: random.bool() };
+            match cache.get(Cpu::Riscv64, key) {
                 Some(rule) => {
-                    assert_eq!(rule, rule_for(key));
+                    assert_eq!(rule, rule_for(row));
                     hits += 1;
                 }
-                None => cache.put(Cpu::Riscv64, id, &rule_for(key)),
+                None => cache.put(Cpu::Riscv64, key, (before, ROW - 1 - before), &rule_for(row)),
             }
         }
         assert!(hits > 10_000);
