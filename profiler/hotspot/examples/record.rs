@@ -6,6 +6,8 @@
 #[path = "../tests/hotspot/recording.rs"]
 #[allow(dead_code)]
 mod recording;
+#[path = "../tests/hotspot/torn.rs"]
+mod torn;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -18,11 +20,12 @@ use std::time::Duration;
 use std::{ptr, thread};
 
 use recording::{Codec, Image, LINE, NativeSteps, Recording, Sample, describe, walker};
-use tierone_hotspot::{Layout, ThreadState, Vm};
+use tierone_hotspot::{CStack, Layout, ThreadState, Vm, Walker};
 use tierone_symbols::Native;
 use tierone_unwind::{Cpu, Cursor, Memory, NativeUnwinder, Registers};
+use torn::Torn;
 
-const MAX_SAMPLES: usize = 80;
+const MAX_SAMPLES: usize = 120;
 const MAX_DEPTH: usize = 24;
 const PER_SHAPE: usize = 2;
 
@@ -115,10 +118,19 @@ fn take_sample(file: &File, layout: &Layout, native: &Native, stopped: &Stopped)
     vm.thread_state(&asked.1, thread).filter(|&state| state != ThreadState::New)?;
     let registers = stopped.registers;
     let stack = describe(&walker(CPU, &vm, &memory, &asked), &registers, thread);
-    if stack.contains("Failure break") || stack.contains("Failure unknown") {
+    let is_circle = stack.contains("Failure truncated") && stack.lines().count() <= MAX_DEPTH;
+    if stack.contains("Failure break") || stack.contains("Failure unknown") || is_circle {
         let mut code = [0; 160];
         asked.1.read(registers.pc - 48, &mut code);
         eprintln!("{stack}{registers:x?}\ncode from pc - 48: {code:02x?}\n");
+    }
+    // Tests also walk it in these ways, which read other memory.
+    let without_c = Walker { cstack: CStack::No, ..walker(CPU, &vm, &memory, &asked) };
+    describe(&without_c, &registers, thread);
+    let steps = asked.2.borrow().clone();
+    if let Some(torn) = Torn::new(&memory, &vm, (thread, &stack), &steps) {
+        let vm = Vm::new(layout.clone(), &torn).ok()?;
+        describe(&walker(CPU, &vm, &torn, &steps), &registers, thread);
     }
     Some(Sample {
         registers,
@@ -162,7 +174,7 @@ fn record(path: &str) {
         let Some(mut sample) = sample.filter(|sample| is_wanted(&sample.stack)) else {
             continue;
         };
-        let seen = shapes.entry(shape(&sample.stack)).or_default();
+        let seen = shapes.entry(shape(&sample)).or_default();
         *seen += 1;
         if *seen <= PER_SHAPE && recording.samples.len() < MAX_SAMPLES {
             sample.changes.0.retain(|&line, bytes| known.0.insert(line, *bytes) != Some(*bytes));
@@ -179,18 +191,29 @@ fn record(path: &str) {
 
 fn is_wanted(stack: &str) -> bool {
     let root = stack.lines().last().unwrap_or_default();
-    stack.lines().count() <= MAX_DEPTH
+    // These lie under the carrier's frames and the scheduler's.
+    let unmounts = stack.contains("doYield") || stack.contains("wait0");
+    let max_depth = if unmounts { 2 * MAX_DEPTH } else { MAX_DEPTH };
+    stack.lines().count() <= max_depth
         && (root.contains("Work.run") || root.contains("WorkerThread.run"))
 }
 
 /// The kinds of the innermost frames, down to the first Java one. A prologue has no line.
-fn shape(stack: &str) -> String {
+fn shape(Sample { stack, registers, .. }: &Sample) -> String {
+    // These change stacks or anchors midway, so each instruction counts.
+    if stack.starts_with("Native jdk/internal/vm/Continuation.doYield")
+        || stack.contains("Interpreted java/lang/Object.wait0")
+    {
+        return registers.pc.to_string();
+    }
     let mut shape = String::from(if stack.contains("enterSpecial") { "virtual " } else { "" });
     for frame in stack.lines().filter(|&frame| frame != "C" && !frame.starts_with("Inlined")) {
         if frame.starts_with("Stub") {
             shape += frame;
         } else {
-            shape += frame.split(' ').next().unwrap_or_default();
+            // The JVM's own wrappers each work in their own way.
+            let is_special = frame.starts_with("Native jdk/internal/vm/Continuation");
+            shape += if is_special { frame } else { frame.split(' ').next().unwrap_or_default() };
             return format!("{shape} {} {}", frame.ends_with('?'), stack.starts_with("C\n"));
         }
     }

@@ -84,6 +84,11 @@ impl Blob {
         matches!(self.kind, BlobKind::Compiled | BlobKind::Wrapper)
     }
 
+    /// Whether a frame of it that is in such a call has the blob's size.
+    pub fn is_regular(&self, called_java: bool) -> bool {
+        self.frame_size != 0 && (self.is_method() || !called_java)
+    }
+
     #[inline]
     pub fn part(&self, memory: &impl Memory, place: Place) -> Option<u64> {
         let (base, offset) = match place {

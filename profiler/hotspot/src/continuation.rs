@@ -36,6 +36,12 @@ impl Vm {
     /// Whether the code at `pc` starts by taking its sp from the thread, as the return barrier does.
     pub(crate) fn is_return_barrier(&self, memory: &impl Memory, thread: u64, pc: u64) -> bool {
         const NO_STACK: u64 = 16;
+        if self.layout.java_version < FIRST_VERSION
+            || !self.is_generated(pc)
+            || self.interpreter.contains(&pc)
+        {
+            return false;
+        }
         let cursor = Cursor::at_return(pc, NO_STACK, 0);
         let mut machine = Machine::new(self.layout.cpu, memory, &cursor, NO_STACK);
         machine.set(self.layout.abi.thread_register, Some(thread));
@@ -60,6 +66,25 @@ impl Vm {
         }
         let sp = memory.u64(thread.plus(known.entry_offset.load(Relaxed))).filter(|&sp| sp != 0)?;
         Some(Cursor::at_return(known.code.load(Relaxed), sp, 0))
+    }
+
+    /// Like [`continuation_entry`](Self::continuation_entry), if that frame is at `sp`.
+    #[cold]
+    pub(crate) fn continuation_entry_at(
+        &self,
+        memory: &impl Memory,
+        thread: u64,
+        sp: u64,
+    ) -> Option<Cursor> {
+        if self.layout.java_version < FIRST_VERSION {
+            return None;
+        }
+        // Without virtual threads the search for `enterSpecial` is long, and finds nothing.
+        if self.continuations.code.load(Acquire) == 0 {
+            let offsets = (0..THREAD_SIZE).step_by(8);
+            offsets.map_while(|at| memory.u64(thread.plus(at))).find(|&word| word == sp)?;
+        }
+        self.continuation_entry(memory, thread).filter(|entry| entry.sp == sp)
     }
 
     fn find_enter_special(&self, memory: &impl Memory) -> Option<Blob> {

@@ -137,6 +137,13 @@ impl Frame {
         known.unwrap_or(FrameKind::Custom(payload))
     }
 
+    /// The same frame, at no particular place if it is a Java method's.
+    #[inline]
+    pub fn without_bci(self) -> Frame {
+        let is_java = self.0 >> TAG_SHIFT >= FIRST_TIER_TAG;
+        if is_java { Frame(self.0 & (!PAYLOAD | u64::from(u32::MAX))) } else { self }
+    }
+
     pub const fn to_bits(self) -> u64 {
         self.0
     }
@@ -174,6 +181,11 @@ mod tests {
         }
         for kind in kinds {
             assert_eq!(Frame::new(kind).kind(), kind);
+            let placeless = match kind {
+                FrameKind::Java { method, tier, .. } => FrameKind::Java { method, bci: None, tier },
+                other => other,
+            };
+            assert_eq!(Frame::new(kind).without_bci().kind(), placeless);
         }
     }
 }

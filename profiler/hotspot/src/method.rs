@@ -6,7 +6,7 @@
 use tierone_unwind::Memory;
 
 use crate::compressed::Stream;
-use crate::method_table::{MethodTable, Record, mix};
+use crate::method_table::{MethodTable, Record};
 use crate::{Failure, MethodId, Offset, Vm};
 
 const HAS_LINE_TABLE: u8 = 1;
@@ -96,15 +96,39 @@ impl Vm {
     /// The id of the method at `method`, which an interpreted frame holds.
     #[inline]
     pub(crate) fn identify(&self, memory: &impl Memory, method: u64) -> Result<MethodId, Failure> {
-        const BROKEN: Failure = Failure::BreakInterpreted;
-        // After an unloading, a class of the same shape often gets the same addresses, and so may
-        // its symbols. A symbol's first word, which has a random hash, tells them apart.
-        let key = self.names(memory, method).and_then(|names| {
-            let (class, name) = (memory.u64(names.class)?, memory.u64(names.name)?);
-            let addresses = mix(mix(method, names.const_method.rotate_left(32)), names.name);
-            Some(mix(mix(addresses, class), name))
-        });
-        self.methods.cached(key.ok_or(BROKEN)?, || self.intern(memory, method, BROKEN))
+        match self.memo.recall(memory, method, &mut []) {
+            Some((id, _)) => Ok(MethodId(id as u32)),
+            None => self.identify_anew(memory, method),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn identify_anew(&self, memory: &impl Memory, method: u64) -> Result<MethodId, Failure> {
+        let id = self.intern(memory, method, Failure::BreakInterpreted)?;
+        if let Some(witnesses) = self.witnesses(memory, method) {
+            self.memo.remember(memory, method, &witnesses, id.0.into(), &[]);
+        }
+        Ok(id)
+    }
+
+    /// Each link from a method to its names. After an unloading, a class of the same shape often
+    /// gets the same addresses, and so may its symbols. A symbol's first word, which has a random
+    /// hash, tells them apart.
+    pub(crate) fn witnesses(&self, memory: &impl Memory, method: u64) -> Option<[u64; 8]> {
+        let fields = &self.layout.methods;
+        let Names { const_method, pool, class, name } = self.names(memory, method)?;
+        let (index, holder) = (const_method.plus(fields.name_index), pool.plus(fields.pool_holder));
+        Some([
+            method.plus(fields.const_method),
+            const_method.plus(fields.pool),
+            index,
+            pool.plus(fields.pool_slots).words(memory.u16(index)?.into()),
+            name,
+            holder,
+            memory.u64(holder)?.plus(fields.class_name),
+            class,
+        ])
     }
 
     #[inline(never)]

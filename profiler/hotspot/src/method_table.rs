@@ -50,9 +50,17 @@ impl Record<'_> {
 }
 
 /// Zeroed memory is not resident until it is written.
-fn zeroed(words: usize) -> Box<[AtomicU64]> {
+pub(crate) fn zeroed(words: usize) -> Box<[AtomicU64]> {
     // SAFETY: an atomic integer of zero bits is valid.
     unsafe { Box::new_zeroed_slice(words).assume_init() }
+}
+
+/// Takes the page faults now, which would otherwise fall to the first walks.
+pub(crate) fn make_resident(words: &[AtomicU64]) {
+    const PAGE_WORDS: usize = 512;
+    for word in words.iter().step_by(PAGE_WORDS) {
+        let _ = word.compare_exchange(0, 0, Relaxed, Relaxed);
+    }
 }
 
 #[inline]
@@ -75,6 +83,10 @@ impl MethodTable {
         }
     }
 
+    pub fn make_resident(&self) {
+        make_resident(&self.cache);
+    }
+
     /// The id last found for `key`, or else the one that `find` gives.
     #[inline]
     pub fn cached(
@@ -89,20 +101,6 @@ impl MethodTable {
         let id = find()?;
         slot.store(slot_for(id, key), Release);
         Ok(id)
-    }
-
-    /// Whether [`mark`](Self::mark) was given `key`. The cache may have forgotten.
-    #[inline]
-    pub fn is_marked(&self, key: u64) -> bool {
-        self.cache
-            .get(key as usize % CACHE_SLOTS)
-            .is_some_and(|slot| id_in(slot.load(Relaxed), key).is_some())
-    }
-
-    pub fn mark(&self, key: u64) {
-        if let Some(slot) = self.cache.get(key as usize % CACHE_SLOTS) {
-            slot.store(slot_for(MethodId(0), key), Relaxed);
-        }
     }
 
     /// The id of the record whose words `produce` gives to its argument. It is asked twice for a

@@ -23,10 +23,8 @@ const STUB_BUDGET: u32 = 8000;
 const MAX_INTERPRETED_FRAME: u64 = 1 << 20;
 const NEAR_FRAME: u64 = 1024;
 
-/// How far an adapter can move sp: 255 arguments and some alignment.
-const MAX_ARGUMENT_BYTES: u64 = 4096;
-
 /// Where a frame leads. The machine is left at that point.
+#[derive(Clone, Copy)]
 pub(crate) enum Exit {
     /// The frame is complete here, or has returned to a Java method.
     Frame(Cursor),
@@ -70,6 +68,7 @@ impl Vm {
             match flow {
                 Flow::Return(Some(_)) => found_if(returned(machine).map(Exit::Frame)),
                 Flow::Jump(Some(target)) if blob.contains(target) => Verdict::Continue,
+                Flow::Jump(_) if machine.sp().is_none() => Verdict::DeadEnd,
                 // C1 calls some stubs by setting the link register and jumping.
                 Flow::Jump(_) if has_frame && self.links_back(memory, machine, blob) => {
                     found_if(complete(machine))
@@ -121,18 +120,47 @@ impl Vm {
         Some(blob.part(memory, self.layout.blobs.code)?.wrapping_add_signed(offset.max(0)))
     }
 
+    /// Finds the way out of a stub, which with `is_in_call` is waiting for a call to return.
     pub(crate) fn settle_stub<M: Memory>(
         &self,
         memory: &M,
         machine: &mut Machine<M>,
         blob: &Blob,
+        is_in_call: bool,
     ) -> Option<Exit> {
-        let through_adapter = blob.kind == BlobKind::Adapter;
-        let by_size = |machine: &Machine<M>| {
-            let sp = machine.sp().filter(|_| blob.frame_size != 0)?;
-            let caller = self.above(sp, blob.frame_size, |at| machine.load(at))?;
-            self.is_compiled_call(memory, &caller).then_some(Exit::Frame(caller))
-        };
+        if is_in_call && let Some(exit) = self.leave_by_size(memory, machine, blob) {
+            return Some(exit);
+        }
+        // After a call, a stub first checks for an exception, and hands that to another stub in
+        // a state that can only be guessed. An adapter's jumps to other stubs come before it has
+        // noted the caller's sp.
+        let is_adapter = blob.kind == BlobKind::Adapter;
+        let side_exits: &[bool] =
+            if is_adapter || blob.frame_size != 0 { &[false, true] } else { &[true] };
+        side_exits.iter().find_map(|&allowed| self.explore_stub(memory, machine, blob, allowed))
+    }
+
+    /// The caller of a stub whose frame is complete, if that is a call in a compiled method.
+    fn leave_by_size<M: Memory>(
+        &self,
+        memory: &M,
+        machine: &Machine<M>,
+        blob: &Blob,
+    ) -> Option<Exit> {
+        let sp = machine.sp().filter(|_| blob.frame_size != 0)?;
+        let caller = self.above(sp, blob.frame_size, |at| machine.load(at))?;
+        self.is_compiled_call(memory, &caller).then_some(Exit::Frame(caller))
+    }
+
+    fn explore_stub<M: Memory>(
+        &self,
+        memory: &M,
+        machine: &mut Machine<M>,
+        blob: &Blob,
+        allows_side_exit: bool,
+    ) -> Option<Exit> {
+        let through_adapter = blob.kind == BlobKind::Adapter && !allows_side_exit;
+        let by_size = |machine: &Machine<M>| self.leave_by_size(memory, machine, blob);
         let mut switched_stack = false;
         let exit = machine.explore(STUB_BUDGET, |machine, flow| {
             switched_stack |= machine.sp().is_none();
@@ -140,12 +168,11 @@ impl Vm {
                 Flow::Return(Some(_)) => found_if(machine.sp().map(|_| Exit::Return)),
                 Flow::Jump(Some(target)) if blob.contains(target) => Verdict::Continue,
                 Flow::Jump(target) => {
-                    // An adapter's jumps to other stubs come before it has noted the caller's sp.
                     let is_side_exit = |target| {
                         !self.interpreter.contains(&target)
                             && self.blob_at(memory, target).is_some_and(|to| !to.is_method())
                     };
-                    if through_adapter && target.is_some_and(is_side_exit) {
+                    if !allows_side_exit && target.is_some_and(is_side_exit) {
                         return Verdict::DeadEnd;
                     }
                     let exit = Exit::Jump { target, through_adapter };
@@ -260,35 +287,6 @@ impl Vm {
             return None;
         };
         (self.identify(memory, method) != Err(Failure::BreakInterpreted)).then_some(step)
-    }
-
-    /// The frames to which the code that `machine` has just jumped to may return, likeliest first.
-    pub(crate) fn callers_after_jump<M: Memory>(
-        &self,
-        memory: &M,
-        machine: &Machine<M>,
-        target: Option<u64>,
-        through_adapter: bool,
-    ) -> impl Iterator<Item = Caller> + use<M> {
-        let abi = &self.layout.abi;
-        let here = |pc| Some(Cursor::at_return(pc, machine.sp()?, machine.fp().unwrap_or(0)));
-        let tail_call = machine.caller_at_entry();
-        let adapted = tail_call.filter(|_| through_adapter).and_then(|caller| {
-            let sp = machine.get(abi.sender_sp_register)?;
-            (sp.wrapping_sub(caller.sp) < MAX_ARGUMENT_BYTES).then_some(Cursor { sp, ..caller })
-        });
-        let throwing = machine.get(abi.exception_pc_register).and_then(here);
-        let guesses = [adapted, tail_call, throwing, target.and_then(here)];
-
-        let compiled = guesses.map(|at| at.filter(|at| self.is_compiled_call(memory, at)));
-        // These frames are found by fp, so a stale return address says less about them.
-        let by_fp = guesses
-            .into_iter()
-            .flatten()
-            .find(|at| self.interpreter.contains(&at.pc) || at.pc == self.call_stub_return);
-        let other = adapted.or(tail_call).filter(|at| self.is_generated(at.pc));
-        let java = compiled.into_iter().flatten().chain(by_fp).map(Caller::Java);
-        java.chain(other.map(Caller::Runtime))
     }
 
     /// What the method of `blob` is running at `pc`, which need not be a call.

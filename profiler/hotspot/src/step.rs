@@ -6,7 +6,7 @@ use tierone_unwind::{Cursor, Memory};
 
 use crate::abi::{METHOD_SLOT, SENDER_SP_SLOT};
 use crate::blob::{Blob, BlobKind};
-use crate::{Failure, Offset, Vm};
+use crate::{Offset, Vm};
 
 /// What a frame is running, by the JVM's own addresses. They are valid while the frame lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,29 +38,51 @@ pub enum Caller {
     None,
 }
 
+impl Caller {
+    /// The frame, and whether it called a Java method.
+    #[inline]
+    pub(crate) fn frame(self) -> Option<(Cursor, bool)> {
+        match self {
+            Caller::Java(cursor) => Some((cursor, true)),
+            Caller::Runtime(cursor) => Some((cursor, false)),
+            Caller::None => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Step {
     pub activation: Activation,
     pub caller: Caller,
 }
 
-/// Why a step could not be taken.
-pub(crate) enum Obstacle {
-    /// The frame has no fixed size, so its code must be read.
-    Irregular(Blob),
-    /// The cursor is not at a frame.
-    NoFrame,
-    Failed(Failure),
+/// Reads words of the stack from the frame at `cursor` up.
+#[inline]
+pub(crate) fn live_words<M: Memory>(
+    memory: &M,
+    stack: &Range<u64>,
+    cursor: &Cursor,
+) -> impl Fn(u64) -> Option<u64> + Copy {
+    let (start, end) = (cursor.sp, stack.end);
+    move |address| {
+        (address.is_multiple_of(8) && (start..end).contains(&address))
+            .then(|| memory.u64(address))?
+    }
 }
 
 impl Vm {
     /// Steps over the complete frame at `at`, on a thread whose stack is `stack`. Gives `None` if
     /// no such frame is there, or if it has no fixed layout: [`Walker`](crate::Walker) goes further.
     pub fn step(&self, memory: &impl Memory, stack: &Range<u64>, at: Caller) -> Option<Step> {
-        match at {
-            Caller::Java(cursor) => self.step_over(memory, stack, &cursor, true).ok(),
-            Caller::Runtime(cursor) => self.step_over(memory, stack, &cursor, false).ok(),
-            Caller::None => None,
+        let (cursor, called_java) = at.frame().filter(|(it, _)| stack.contains(&it.sp))?;
+        let load = live_words(memory, stack, &cursor);
+        if self.interpreter.contains(&cursor.pc) {
+            self.interpreted(memory, cursor.fp, None, load)
+        } else if cursor.pc == self.call_stub_return {
+            self.entry(memory, cursor.fp, load)
+        } else {
+            let blob = self.blob_at(memory, cursor.pc).filter(|it| it.is_regular(called_java))?;
+            self.step_over(memory, &blob, &cursor, called_java, load)
         }
     }
 
@@ -70,47 +92,27 @@ impl Vm {
     pub(crate) fn step_over(
         &self,
         memory: &impl Memory,
-        stack: &Range<u64>,
+        blob: &Blob,
         cursor: &Cursor,
         called_java: bool,
-    ) -> Result<Step, Obstacle> {
-        let above = cursor.sp..stack.end;
-        let load = |address: u64| {
-            (address.is_multiple_of(8) && above.contains(&address)).then(|| memory.u64(address))?
-        };
-        if !stack.contains(&cursor.sp) {
-            return Err(Obstacle::NoFrame);
-        }
-        if self.interpreter.contains(&cursor.pc) {
-            let step = self.interpreted(memory, cursor.fp, None, load);
-            return step.ok_or(Obstacle::Failed(Failure::BreakInterpreted));
-        }
-        if cursor.pc == self.call_stub_return {
-            return self
-                .entry(memory, cursor.fp, load)
-                .ok_or(Obstacle::Failed(Failure::BreakEntry));
-        }
-        let blob = self.blob_at(memory, cursor.pc).ok_or(Obstacle::NoFrame)?;
-        if blob.frame_size == 0 || (called_java && !blob.is_method()) {
-            return Err(Obstacle::Irregular(blob));
-        }
-        let caller = self.above(cursor.sp, blob.frame_size, load).ok_or(Obstacle::NoFrame)?;
+        load: impl Fn(u64) -> Option<u64>,
+    ) -> Option<Step> {
+        let caller = self.above(cursor.sp, blob.frame_size, &load)?;
         if !blob.is_method() {
             let activation = Activation::Stub { pc: cursor.lookup_pc() };
-            return Ok(Step { activation, caller: Caller::Runtime(caller) });
+            return Some(Step { activation, caller: Caller::Runtime(caller) });
         }
-        let mut desc = self.pc_desc(memory, &blob, cursor.pc).ok_or(Obstacle::NoFrame)?;
-        if !desc.exact && self.is_deopt_handler(memory, &blob, cursor.pc) {
-            let offset = self.layout.nmethods.original_pc.read(memory, blob.address);
-            let pc = offset.and_then(|offset| load(cursor.sp.wrapping_add_signed(offset)));
-            desc = pc.and_then(|pc| self.pc_desc(memory, &blob, pc)).ok_or(Obstacle::NoFrame)?;
+        let mut desc = self.pc_desc(memory, blob, cursor.pc)?;
+        if !desc.exact && self.is_deopt_handler(memory, blob, cursor.pc) {
+            let offset = self.layout.nmethods.original_pc.read(memory, blob.address)?;
+            desc = self.pc_desc(memory, blob, load(cursor.sp.wrapping_add_signed(offset))?)?;
         }
         if called_java && blob.kind == BlobKind::Compiled && !desc.exact {
-            return Err(Obstacle::NoFrame);
+            return None;
         }
         let scope = if desc.exact { desc.scope } else { 0 };
         let activation = Activation::Compiled { nmethod: blob.address, scope };
-        Ok(Step { activation, caller: Caller::Java(caller) })
+        Some(Step { activation, caller: Caller::Java(caller) })
     }
 
     /// The caller of a frame of `size` bytes at `sp`, which ends with a frame record.
@@ -163,7 +165,8 @@ impl Vm {
         })
     }
 
-    fn entry(
+    #[inline]
+    pub(crate) fn entry(
         &self,
         memory: &impl Memory,
         fp: u64,

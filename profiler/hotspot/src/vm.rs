@@ -7,20 +7,22 @@ use tierone_unwind::Memory;
 use crate::blob::CodeHeap;
 use crate::continuation::Continuations;
 use crate::layout::c_string;
+use crate::memo::Memo;
 use crate::method_table::MethodTable;
 use crate::{Layout, LayoutError, Method, MethodId, Offset};
 
 /// HotSpot has at most four code heaps.
 const MAX_HEAPS: u32 = 8;
 
-/// What every walk of one JVM shares. It reserves 34 MiB of address space for method names, of
-/// which only the part in use takes memory.
+/// What every walk of one JVM shares. It reserves 36 MiB of address space for method names and
+/// call sites, of which only the part in use takes memory.
 pub struct Vm {
     pub(crate) layout: Layout,
     pub(crate) heaps: Vec<CodeHeap>,
     pub(crate) code: Range<u64>,
     pub(crate) interpreter: Range<u64>,
     pub(crate) call_stub_return: u64,
+    pub(crate) memo: Memo,
     pub(crate) methods: MethodTable,
     pub(crate) continuations: Continuations,
 }
@@ -58,9 +60,17 @@ impl Vm {
             code,
             interpreter,
             call_stub_return,
+            memo: Memo::new(),
             methods: MethodTable::new(),
             continuations: Continuations::default(),
         })
+    }
+
+    /// Spends 1.6 MiB now on the tables that every walk uses, so that walks take no page faults
+    /// there.
+    pub fn make_resident(&self) {
+        self.memo.make_resident();
+        self.methods.make_resident();
     }
 
     pub fn layout(&self) -> &Layout {

@@ -87,6 +87,14 @@ impl<'m, M: Memory> Machine<'m, M> {
         self.extra = range;
     }
 
+    /// Lets loads reach the words under sp that x64 keeps safe from signals. Most are stale.
+    pub fn trust_red_zone(&mut self) {
+        const RED_ZONE: u64 = 128;
+        if self.cpu == Cpu::X64 {
+            self.stack.start = self.stack.start.saturating_sub(RED_ZONE);
+        }
+    }
+
     pub fn pc(&self) -> u64 {
         self.state.pc
     }

@@ -6,6 +6,7 @@ use tierone_symbols::CodeId;
 
 use super::{Captured, Run, Slot};
 use crate::os::thread::Tid;
+use crate::process::Process;
 use crate::{clock, cpu, guard, vm};
 
 const KERNEL_FRAMES: usize = 128;
@@ -99,16 +100,20 @@ impl Run {
         Some(frames.len())
     }
 
+    #[inline(always)]
     fn make_lasting(&self, frame: &mut Frame) {
-        let (memory, native) = (&self.process.memory, &self.process.native);
-        *frame = Frame::new(match frame.kind() {
-            FrameKind::Native { pc } => FrameKind::Custom(native.locate(memory, pc).to_bits()),
+        *frame = match frame.kind() {
+            FrameKind::Native { pc } => self.locate(pc),
             // Only JFR shows lines. Without them, far fewer stacks are distinct.
-            FrameKind::Java { method, tier, .. } if self.events.is_none() => {
-                FrameKind::Java { method, bci: None, tier }
-            }
+            _ if self.events.is_none() => frame.without_bci(),
             _ => return,
-        });
+        };
+    }
+
+    #[inline(never)]
+    fn locate(&self, pc: u64) -> Frame {
+        let Process { memory, native } = self.process;
+        Frame::new(FrameKind::Custom(native.locate(memory, pc).to_bits()))
     }
 }
 

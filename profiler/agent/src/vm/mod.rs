@@ -102,6 +102,7 @@ unsafe fn adopt_with(
     let (env, jni) = unsafe { (Env::new(java_vm)?, jni_of(java_vm)) };
     let thread_key = jni.and_then(|jni| ThreadKey::find(jni, &hotspot, memory));
     let thread_key = thread_key.ok_or_else(|| refusal("its threads cannot be found"))?;
+    hotspot.make_resident();
     let vm = VM.get_or_init(|| Vm { java_vm, env, hotspot, thread_key });
     vm.subscribe()?;
     threads::find_running(vm);

@@ -116,7 +116,7 @@ impl Vm {
                 Flow::Jump(None) => Verdict::Found(machine.caller_at_entry().map(Exit::Frame)),
                 _ => Verdict::Continue,
             })?,
-            BlobKind::Stub => self.settle_stub(memory, &mut machine, blob),
+            BlobKind::Stub => self.settle_stub(memory, &mut machine, blob, false),
             BlobKind::Adapter | BlobKind::Upcall => None,
         };
         match exit? {

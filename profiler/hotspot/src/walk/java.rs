@@ -1,80 +1,131 @@
 //! Runs of complete frames.
 
-use tierone_unwind::{Memory, NativeUnwinder};
+use tierone_unwind::{Cursor, Memory, NativeUnwinder};
 
-use super::repeats::Repeats;
-use super::{CStack, DONE, Next, Progress};
-use crate::blob::{Blob, BlobKind};
+use super::known::{Role, Run};
+use super::{CStack, DONE, Next, Outcome, Progress};
+use crate::blob::BlobKind;
 use crate::outside::Guide;
-use crate::step::Obstacle;
+use crate::step::live_words;
 use crate::thread::Deoptimization;
-use crate::{Activation, Caller, Failure, FrameKind, Step, Tier, Vm};
+use crate::{Activation, Caller, Failure, Frame, FrameKind, Step, Tier, Vm};
 
 impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
     /// Walks on for as long as frames have a fixed layout.
-    pub(super) fn complete(&mut self, vm: &Vm, mut at: Caller) -> Result<Next, Failure> {
+    #[inline(never)]
+    pub(super) fn complete(&mut self, vm: &Vm, mut at: Caller) -> Outcome {
         // A frame that leads nowhere is to blame, rather than the place where it leads.
         let mut blame = Failure::UnknownJava;
-        let mut repeats = Repeats::default();
-        loop {
-            let (cursor, called_java) = match at {
-                Caller::Java(cursor) => (cursor, true),
-                Caller::Runtime(cursor) => (cursor, false),
-                Caller::None => return Ok(Next::Complete(at)),
-            };
+        while let Some((cursor, called_java)) = at.frame() {
             self.spend()?;
             if self.guide.as_mut().is_some_and(|guide| guide.takes_over(&cursor, called_java)) {
-                return Ok(DONE);
+                break;
             }
-            if let Some(caller) = self.repeat(vm, &repeats, &cursor)? {
-                (at, blame) = (Caller::Java(caller), Failure::BreakCompiled);
-                continue;
-            }
-            let Step { activation, caller } =
-                match vm.step_over(self.memory, &self.stack, &cursor, called_java) {
-                    Ok(step) => step,
-                    Err(Obstacle::Irregular(blob)) if self.is_return_barrier(vm, cursor.pc) => {
-                        at = self
-                            .carrier(vm)
-                            .filter(|_| !blob.is_method())
-                            .ok_or(Failure::BreakContinuation)?;
-                        continue;
-                    }
-                    Err(Obstacle::Irregular(blob))
-                        if !called_java || blob.kind == BlobKind::Upcall =>
-                    {
-                        return Ok(Next::Unsettled(cursor));
-                    }
-                    Err(Obstacle::Irregular(_) | Obstacle::NoFrame) => return Err(blame),
-                    Err(Obstacle::Failed(failure)) => return Err(failure),
-                };
-            blame = match activation {
-                Activation::Interpreted { .. } => Failure::BreakInterpreted,
-                Activation::Compiled { .. } => Failure::BreakCompiled,
-                Activation::Stub { .. } => Failure::BreakStub,
-                Activation::Entry(native) if self.walker.cstack == CStack::Vmx => {
-                    self.push(FrameKind::Stub { pc: cursor.lookup_pc() })?;
-                    if let Caller::Runtime(older) = caller {
-                        self.anchor = Some(older);
-                    }
-                    return Ok(Next::Native(native));
-                }
-                Activation::Entry(_) => Failure::BreakEntry,
+            let Some(rest) = self.follow_known(vm, cursor, Role::of_complete(called_java)) else {
+                break;
             };
-            let first = self.depth;
-            self.record(vm, activation)?;
-            // Deoptimized frames share a pc, wherever they were.
-            if let (Activation::Compiled { nmethod, scope: 1.. }, Caller::Java(above)) =
-                (activation, caller)
-                && !vm.is_deopt_handler(self.memory, &Blob::nmethod(nmethod), cursor.pc)
-            {
-                repeats.note(cursor.pc, above.sp.wrapping_sub(cursor.sp), first..self.depth);
+            if rest.0 != cursor {
+                blame = self.last_to_blame(rest.1);
             }
-            at = caller;
+            match self.new_frame(vm, rest, &mut blame)? {
+                Next::Complete(caller) => at = caller,
+                next => return Ok(next),
+            }
+        }
+        Ok(DONE)
+    }
+
+    /// Records the frames that the memo knows, and gives the first that it does not.
+    #[inline]
+    pub(super) fn follow_known(
+        &mut self,
+        vm: &Vm,
+        at: Cursor,
+        role: Role,
+    ) -> Option<(Cursor, Role)> {
+        let room = self.frames.get_mut(self.depth..).filter(|_| self.guide.is_none());
+        let Some(room) = room else { return Some((at, role)) };
+        let passes_entries = self.walker.cstack != CStack::Vmx;
+        let Run { depth, rest } = vm.follow_known(
+            self.memory,
+            (self.thread, &self.stack),
+            (at, role),
+            passes_entries,
+            room,
+        );
+        let is_java = |frame: &Frame| matches!(frame.kind(), FrameKind::Java { .. });
+        self.has_java = self.has_java || room.iter().take(depth).any(is_java);
+        self.depth += depth;
+        rest
+    }
+
+    /// The failure for the frame last passed, whose caller has `role`.
+    #[cold]
+    fn last_to_blame(&self, role: Role) -> Failure {
+        let last = self.depth.checked_sub(1).and_then(|last| self.frames.get(last));
+        match last.map(|frame| frame.kind()) {
+            Some(FrameKind::Stub { .. }) => Failure::BreakStub,
+            _ if role == Role::RuntimeCall => Failure::BreakEntry,
+            Some(FrameKind::Java { tier: Tier::Interpreted, .. }) => Failure::BreakInterpreted,
+            _ => Failure::BreakCompiled,
         }
     }
 
-    #[inline]
+    /// Steps over one frame by the JVM's own records, and leaves it the `blame`.
+    #[cold]
+    #[inline(never)]
+    fn new_frame(&mut self, vm: &Vm, (here, role): (Cursor, Role), blame: &mut Failure) -> Outcome {
+        let (memory, called_java) = (self.memory, role == Role::JavaCall);
+        if !self.stack.contains(&here.sp) {
+            return Err(*blame);
+        }
+        let load = live_words(memory, &self.stack, &here);
+        if vm.interpreter.contains(&here.pc) {
+            *blame = Failure::BreakInterpreted;
+            let step = vm.interpreted(memory, here.fp, None, load).ok_or(*blame)?;
+            self.record(vm, step.activation)?;
+            if let Activation::Interpreted { method, .. } = step.activation {
+                self.learn_interpreted(vm, &here, method);
+            }
+            return Ok(Next::Complete(step.caller));
+        }
+        if here.pc == vm.call_stub_return {
+            *blame = Failure::BreakEntry;
+            let step = vm.entry(memory, here.fp, load).ok_or(*blame)?;
+            return match self.walker.cstack {
+                CStack::Vmx => self.enter_native(&here, step),
+                _ => Ok(Next::Complete(step.caller)),
+            };
+        }
+        let blob = vm.blob_at(memory, here.pc).ok_or(*blame)?;
+        if !blob.is_regular(called_java) {
+            return if self.thread != 0 && vm.is_return_barrier(memory, self.thread, here.pc) {
+                let carrier = self.carrier(vm).filter(|_| !blob.is_method());
+                carrier.map(Next::Complete).ok_or(Failure::BreakContinuation)
+            } else if !called_java || blob.kind == BlobKind::Upcall {
+                Ok(Next::Unsettled(here))
+            } else {
+                Err(*blame)
+            };
+        }
+        let step = vm.step_over(memory, &blob, &here, called_java, load).ok_or(*blame)?;
+        *blame = if blob.is_method() { Failure::BreakCompiled } else { Failure::BreakStub };
+        let first = self.depth;
+        self.record(vm, step.activation)?;
+        self.learn_complete(vm, &blob, (&here, role), first..self.depth);
+        Ok(Next::Complete(step.caller))
+    }
+
+    /// Goes on to the native frames that made the call at `cursor` into Java code.
+    fn enter_native(&mut self, cursor: &Cursor, step: Step) -> Outcome {
+        let Activation::Entry(native) = step.activation else { return Err(Failure::BreakEntry) };
+        self.push(FrameKind::Stub { pc: cursor.lookup_pc() })?;
+        if let Caller::Runtime(older) = step.caller {
+            self.anchor = Some(older);
+        }
+        Ok(Next::Native(native))
+    }
+
     pub(super) fn record(&mut self, vm: &Vm, activation: Activation) -> Result<(), Failure> {
         match activation {
             Activation::Interpreted { .. } | Activation::Compiled { .. }
@@ -85,12 +136,7 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
                 self.push(FrameKind::Custom(deferred))
             }
             Activation::Interpreted { method, bci } => {
-                let method = match self.last_interpreted {
-                    Some((address, id)) if address == method => id,
-                    _ => {
-                        self.last_interpreted.insert((method, vm.identify(self.memory, method)?)).1
-                    }
-                };
+                let method = vm.identify(self.memory, method)?;
                 self.has_java = true;
                 self.push(FrameKind::Java { method, bci, tier: Tier::Interpreted })
             }
@@ -104,6 +150,7 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
     }
 
     /// Records the frame that is being replaced, as the JVM described it before it began.
+    #[cold]
     pub(super) fn deoptimizing(
         &mut self,
         vm: &Vm,
@@ -119,10 +166,5 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
     pub(super) fn carrier(&self, vm: &Vm) -> Option<Caller> {
         let thread = Some(self.thread).filter(|&thread| thread != 0)?;
         vm.continuation_entry(self.memory, thread).map(Caller::Runtime)
-    }
-
-    #[inline(never)]
-    fn is_return_barrier(&self, vm: &Vm, pc: u64) -> bool {
-        self.thread != 0 && vm.is_return_barrier(self.memory, self.thread, pc)
     }
 }

@@ -1,9 +1,11 @@
 //! Walks a whole stack of native, stub and Java frames.
 
+mod anchor;
+mod body;
 mod java;
+mod known;
+mod learn;
 mod native;
-mod repeats;
-mod shortcut;
 mod top;
 
 use std::convert::Infallible;
@@ -12,7 +14,8 @@ use std::ops::Range;
 use tierone_unwind::{Cpu, Cursor, Memory, NativeUnwinder, Registers};
 
 use crate::outside::Guide;
-use crate::{Caller, Failure, Frame, FrameKind, MethodId, Offset, ThreadState, Vm};
+use crate::{Caller, Failure, Frame, FrameKind, Offset, ThreadState, Vm};
+use known::Role;
 
 /// How far a stack of unknown size may reach above its first frame.
 const MAX_STACK: u64 = 1 << 30;
@@ -69,6 +72,15 @@ enum Next {
     /// Generated code whose frame may have any shape.
     Unsettled(Cursor),
     Complete(Caller),
+    /// The frame that the JVM noted, and the one to which unwind tables led.
+    Anchored(Cursor, Cursor),
+}
+
+type Outcome = Result<Next, Failure>;
+
+/// Whether another guess could do better.
+fn is_broken(outcome: &Outcome) -> bool {
+    matches!(outcome, Err(failure) if !matches!(failure, Failure::Truncated | Failure::MethodTableFull))
 }
 
 const DONE: Next = Next::Complete(Caller::None);
@@ -84,8 +96,6 @@ struct Progress<'a, M, N, G> {
     frames: &'a mut [Frame],
     depth: usize,
     has_java: bool,
-    /// Spares a recursive method a second look-up.
-    last_interpreted: Option<(u64, MethodId)>,
     /// Ends the walk even if memory leads it in a circle.
     fuel: usize,
     guide: Option<&'a mut G>,
@@ -94,11 +104,37 @@ struct Progress<'a, M, N, G> {
 impl<M: Memory, N: NativeUnwinder> Walker<'_, M, N> {
     /// Fills `frames` with the stack of a thread that stands still. `java_thread` is the address of
     /// its `JavaThread`, or 0 if it has none.
+    #[inline]
     pub fn walk(&self, start: Start, java_thread: u64, frames: &mut [Frame]) -> Walk {
-        self.walk_with(None::<&mut Infallible>, start, java_thread, frames)
+        match self.walk_known(start, java_thread, frames) {
+            Some(depth) => Walk { depth, failure: None },
+            None => self.walk_with(None::<&mut Infallible>, start, java_thread, frames),
+        }
+    }
+
+    /// The depth of a stack that starts in generated code, if the memo knows all its frames.
+    #[inline]
+    fn walk_known(&self, start: Start, thread: u64, frames: &mut [Frame]) -> Option<usize> {
+        let Start::Interrupted(registers) = start else { return None };
+        let vm = self.vm.filter(|_| thread != 0)?;
+        let stack = vm.thread_stack(self.memory, thread)?;
+        vm.memo.anticipate(
+            self.memory,
+            Role::Interrupted.key(registers.pc),
+            vm.memo.recent(thread),
+        );
+        if !vm.is_generated(registers.pc) {
+            return None;
+        }
+        self.memory.u64(thread.plus(vm.layout.threads.deoptimization)).filter(|&at| at == 0)?;
+        let top = (registers.cursor(self.cpu), Role::Interrupted);
+        let run =
+            vm.follow_known(self.memory, (thread, &stack), top, self.cstack != CStack::Vmx, frames);
+        run.rest.is_none().then_some(run.depth)
     }
 
     /// Like [`walk`](Self::walk), but a guide stands in for Java frames, and may end it early.
+    #[inline(never)]
     pub fn walk_with<'a>(
         &'a self,
         guide: Option<&'a mut impl Guide>,
@@ -128,7 +164,6 @@ impl<M: Memory, N: NativeUnwinder> Walker<'_, M, N> {
             frames,
             depth: 0,
             has_java: false,
-            last_interpreted: None,
             guide,
         };
         let mut failure = progress.run(cursor, registers).err();
@@ -173,6 +208,7 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
                     self.deoptimizing(vm, &deoptimization)?
                 }
                 Next::Unsettled(cursor) => self.unsettled(vm, cursor, registers)?,
+                Next::Anchored(anchor, unwound) => self.anchored(vm, anchor, unwound)?,
                 Next::Complete(Caller::None) => return Ok(()),
                 Next::Complete(caller) => self.complete(vm, caller)?,
             };

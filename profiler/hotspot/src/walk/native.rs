@@ -4,7 +4,7 @@ use tierone_unwind::{Cursor, Machine, Memory, NativeUnwinder};
 
 use super::{CStack, DONE, Next, Progress};
 use crate::outside::Guide;
-use crate::{Failure, FrameKind};
+use crate::{Caller, Failure, FrameKind, ThreadState};
 
 /// How many instructions of a function without an unwind table are run to find its return.
 const BUDGET: u32 = 600;
@@ -16,6 +16,7 @@ const LOWEST_PC: u64 = 4096;
 const MAX_FRAME: u64 = 1 << 20;
 
 impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
+    #[inline(never)]
     pub(super) fn native(&mut self, cursor: Cursor) -> Result<Next, Failure> {
         let cstack = self.walker.cstack;
         let shown = match cstack {
@@ -27,22 +28,29 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
         if by_fp == Some(Err(Failure::Truncated)) {
             return Err(Failure::Truncated);
         }
-        // A leaf call notes no anchor, and its Java caller is found only by exact steps.
-        let is_leaf_call = self.anchor.is_none() && self.thread != 0;
-        let end = if shown || is_leaf_call { self.follow_tables(cursor, shown) } else { Ok(None) };
+        let follows = shown || self.needs_tables();
+        let end = if follows { self.follow_tables(cursor, shown) } else { Ok(None) };
         if end == Err(Failure::Truncated) {
             return Err(Failure::Truncated);
         }
-        if let Some(next) = self.take_anchor() {
-            return Ok(next);
-        }
-        match end {
-            Ok(Some(generated)) => Ok(Next::Unsettled(generated)),
+        match (self.anchor.take(), end) {
+            (Some(anchor), Ok(Some(generated))) => Ok(Next::Anchored(anchor, generated)),
+            (Some(anchor), _) => Ok(Next::Complete(Caller::Runtime(anchor))),
+            (None, Ok(Some(generated))) => Ok(Next::Unsettled(generated)),
             _ if cstack == CStack::No && self.depth == 0 => {
                 self.push(FrameKind::Native { pc: cursor.lookup_pc() }).map(|()| DONE)
             }
             _ => end.map(|_| DONE),
         }
+    }
+
+    /// Whether only exact steps are sure to find the Java caller. A leaf call notes no anchor, and
+    /// the JVM's own code may be moving it.
+    fn needs_tables(&self) -> bool {
+        let state = || self.walker.vm?.thread_state(self.memory, self.thread);
+        self.thread != 0
+            && (self.anchor.is_none()
+                || matches!(state(), Some(ThreadState::Java | ThreadState::Vm)))
     }
 
     /// Gives the frame of generated code at which the native frames end, if they end at one.
@@ -74,7 +82,20 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
         let by_code = machine.run_to_caller(BUDGET).filter(|caller| is_caller(caller, cursor));
         // If the function keeps no frame pointer, fp may be an older Java frame's, and following
         // it would skip the frames between.
-        by_code.or_else(|| self.step_by_fp(cursor).filter(|caller| !self.is_generated(caller.pc)))
+        let by_fp = || self.step_by_fp(cursor).filter(|caller| !self.is_generated(caller.pc));
+        by_code.or_else(|| self.step_by_link(cursor)).or_else(by_fp)
+    }
+
+    /// The caller of a function without a table that has built no frame, such as a copy routine
+    /// that ends in a computed jump. After a call of its own, the link register would point into
+    /// the function itself, and so not at code that has a table.
+    fn step_by_link(&self, cursor: &Cursor) -> Option<Cursor> {
+        let link = Some(self.walker.cpu.code_address(cursor.link)).filter(|&pc| pc != 0)?;
+        if self.step_by_fp(cursor).is_some_and(|saved| saved.pc == link) {
+            return None;
+        }
+        let caller = Cursor::at_return(link, cursor.sp, cursor.fp);
+        self.walker.native.step(self.memory, &caller).map(|_| caller)
     }
 
     fn follow_fp(&mut self, mut cursor: Cursor) -> Result<(), Failure> {

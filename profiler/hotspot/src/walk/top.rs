@@ -5,19 +5,15 @@
 
 use tierone_unwind::{Cursor, Machine, Memory, NativeUnwinder, Registers};
 
-use super::{Next, Progress};
-use crate::blob::Blob;
+use super::known::Role;
+use super::{DONE, Next, Outcome, Progress, is_broken};
+use crate::abi::LAST_SP_SLOT;
+use crate::blob::{Blob, BlobKind};
 use crate::continuation::THREAD_SIZE;
 use crate::outside::Guide;
 use crate::settle::Exit;
-use crate::{Caller, Failure, FrameKind, Offset, Vm};
-
-type Outcome = Result<Next, Failure>;
-
-/// Whether another guess could do better.
-fn is_broken(outcome: &Outcome) -> bool {
-    matches!(outcome, Err(failure) if !matches!(failure, Failure::Truncated | Failure::MethodTableFull))
-}
+use crate::step::live_words;
+use crate::{Caller, Failure, FrameKind, Offset, Step, Vm};
 
 impl<'a, M: Memory, N: NativeUnwinder, G: Guide> Progress<'a, M, N, G> {
     #[inline(never)]
@@ -28,18 +24,75 @@ impl<'a, M: Memory, N: NativeUnwinder, G: Guide> Progress<'a, M, N, G> {
         registers: Option<&Registers>,
     ) -> Outcome {
         // Generated code sets the anchor shortly before it calls the JVM, and clears it soon after.
-        let anchor = self.take_anchor();
+        let anchor = self.anchor.take();
         let depth = self.depth;
-        if let Some(outcome) = self.shortcut(vm, &cursor, registers).filter(|it| !is_broken(it)) {
+        if let Some(outcome) = self.shortcut(vm, cursor, registers).filter(|it| !is_broken(it)) {
             return outcome;
         }
         self.depth = depth;
+        self.unknown(vm, cursor, registers, anchor)
+    }
+
+    /// Walks on from `here`, if that takes no reading of its code.
+    fn shortcut(
+        &mut self,
+        vm: &Vm,
+        here: Cursor,
+        registers: Option<&Registers>,
+    ) -> Option<Outcome> {
+        if vm.interpreter.contains(&here.pc) {
+            let step = self.running_interpreted(vm, &here, registers)?;
+            return Some(
+                self.record(vm, step.activation).and_then(|()| self.complete(vm, step.caller)),
+            );
+        }
+        let Some((rest, role)) = self.follow_known(vm, here, Role::of_unsettled(&here)) else {
+            return Some(Ok(DONE));
+        };
+        match role.complete(rest) {
+            Some(caller) => Some(self.complete(vm, caller)),
+            // The interpreter's line is in a register, which only running a stub restores.
+            None if rest == here || vm.interpreter.contains(&rest.pc) => None,
+            None => Some(Ok(Next::Unsettled(rest))),
+        }
+    }
+
+    /// The interpreted frame at `here`, if it is plainly complete.
+    #[inline(never)]
+    fn running_interpreted(
+        &self,
+        vm: &Vm,
+        here: &Cursor,
+        registers: Option<&Registers>,
+    ) -> Option<Step> {
+        let load = live_words(self.memory, &self.stack, here);
+        load(self.walker.cpu.frame_record(here.fp).words(LAST_SP_SLOT)).filter(|&sp| sp == 0)?;
+        let bcp = registers.and_then(|all| all.get(vm.layout.abi.bcp_register));
+        vm.top_interpreted(self.memory, here.sp, here.fp, bcp, load)
+    }
+
+    #[inline(never)]
+    fn unknown(
+        &mut self,
+        vm: &Vm,
+        cursor: Cursor,
+        registers: Option<&Registers>,
+        anchor: Option<Cursor>,
+    ) -> Outcome {
+        let depth = self.depth;
         let outcome = self.settle(vm, cursor, registers, false);
+        if matches!(outcome, Ok(Next::Native(_))) {
+            // The JVM has called a stub of its own.
+            self.anchor = self.anchor.or(anchor);
+        }
         if !is_broken(&outcome) {
             return outcome;
         }
         self.depth = depth;
-        anchor.map_or_else(|| self.settle(vm, cursor, registers, true), Ok)
+        match anchor {
+            Some(anchor) => Ok(Next::Complete(Caller::Runtime(anchor))),
+            None => self.settle(vm, cursor, registers, true),
+        }
     }
 
     #[inline(never)]
@@ -58,6 +111,9 @@ impl<'a, M: Memory, N: NativeUnwinder, G: Guide> Progress<'a, M, N, G> {
         if self.thread != 0 {
             machine.expose(self.thread..self.thread.plus(THREAD_SIZE));
         }
+        if thorough && cursor.interrupted {
+            machine.trust_red_zone();
+        }
         let mut here = cursor;
         loop {
             self.spend()?;
@@ -72,11 +128,19 @@ impl<'a, M: Memory, N: NativeUnwinder, G: Guide> Progress<'a, M, N, G> {
                 return self.method(vm, &mut machine, &blob, here, thorough);
             }
             self.push(FrameKind::Stub { pc: here.lookup_pc() })?;
-            match vm.settle_stub(self.memory, &mut machine, &blob) {
+            match vm.settle_stub(self.memory, &mut machine, &blob, !here.interrupted) {
                 Some(Exit::Return) => {
-                    self.learn(vm, &blob, &here, &machine);
                     let sp = machine.sp().ok_or(Failure::BreakStub)?;
-                    here = Cursor::at_return(machine.pc(), sp, machine.fp().unwrap_or(0));
+                    let caller = Cursor::at_return(machine.pc(), sp, machine.fp().unwrap_or(0));
+                    self.learn_stub(vm, &blob, (&here, &caller));
+                    here = caller;
+                }
+                // The stubs that mount a virtual thread run in its carrier's frame.
+                Some(Exit::Jump { .. })
+                    if blob.kind == BlobKind::Stub
+                        && let Some(carrier) = self.carrier_at(vm, &machine) =>
+                {
+                    return self.follow(vm, carrier, Failure::BreakStub);
                 }
                 exit => return self.leave(vm, &machine, exit, Failure::BreakStub),
             }
@@ -94,18 +158,26 @@ impl<'a, M: Memory, N: NativeUnwinder, G: Guide> Progress<'a, M, N, G> {
         if vm.is_deopt_handler(self.memory, blob, here.pc) {
             return self.complete(vm, Caller::Java(here));
         }
+        let first = self.depth;
         self.record(
             vm,
             vm.activation_at(self.memory, blob, here.pc).ok_or(Failure::BreakCompiled)?,
         )?;
-        let exit = vm.settle_method(self.memory, machine, blob, thorough);
-        // If the machine has not moved, the exit is only a guess.
-        if matches!(exit, Some(Exit::Frame(caller)) if caller.sp == here.sp.plus(blob.frame_size))
-            && machine.pc() != here.pc
-        {
-            self.learn(vm, blob, &here, machine);
+        let frames = first..self.depth;
+        if let Some(caller) = self.caller_of_body(vm, blob, &here).filter(|_| !thorough) {
+            let next = self.follow(vm, Caller::Java(caller), Failure::BreakCompiled)?;
+            self.learn_complete(vm, blob, (&here, Role::Interrupted), frames);
+            return Ok(next);
         }
-        self.leave(vm, machine, exit, Failure::BreakCompiled)
+        // A virtual thread's yield ends by taking the carrier's sp from the thread. Until then,
+        // the way out that counts is the one for a thread that cannot yield.
+        machine.expose(0..0);
+        let exit = vm.settle_method(self.memory, machine, blob, thorough);
+        let next = self.leave(vm, machine, exit, Failure::BreakCompiled)?;
+        if let Some(Exit::Frame(caller)) = exit {
+            self.learn_unsettled(vm, blob, (&here, &caller), machine, frames);
+        }
+        Ok(next)
     }
 
     fn interpreter(&mut self, vm: &Vm, machine: &mut Machine<M>) -> Outcome {
@@ -132,6 +204,7 @@ impl<'a, M: Memory, N: NativeUnwinder, G: Guide> Progress<'a, M, N, G> {
                 let depth = self.depth;
                 for caller in vm.callers_after_jump(self.memory, machine, target, through_adapter) {
                     let outcome = match caller {
+                        Caller::Runtime(cursor) if !self.stack.contains(&cursor.sp) => Err(blame),
                         Caller::Runtime(cursor) => Ok(Next::Unsettled(cursor)),
                         _ => self.complete(vm, caller),
                     };
@@ -146,6 +219,12 @@ impl<'a, M: Memory, N: NativeUnwinder, G: Guide> Progress<'a, M, N, G> {
             Some(Exit::StackSwitch) => self.follow(vm, self.carrier(vm).ok_or(blame)?, blame),
             Some(Exit::Return) | None => Err(blame),
         }
+    }
+
+    /// The frame under the thread's virtual thread, if that is where `machine` has its sp.
+    fn carrier_at(&self, vm: &Vm, machine: &Machine<M>) -> Option<Caller> {
+        let sp = machine.sp().filter(|_| self.thread != 0)?;
+        vm.continuation_entry_at(self.memory, self.thread, sp).map(Caller::Runtime)
     }
 
     fn follow(&mut self, vm: &Vm, caller: Caller, blame: Failure) -> Outcome {

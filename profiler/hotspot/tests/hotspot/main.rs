@@ -1,9 +1,14 @@
 //! Replays stacks recorded from real JVMs on each CPU, intact and damaged.
 
+mod adapter;
 mod damage;
+mod freezing;
 mod layout;
+mod memo;
+mod native;
 mod recording;
 mod replay;
 mod shelf;
+mod torn;
 
 use shelf::JVMS;

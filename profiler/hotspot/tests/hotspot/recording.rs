@@ -14,6 +14,14 @@ pub const LINE: u64 = 32;
 #[derive(Clone, Default)]
 pub struct Image(pub BTreeMap<u64, [u8; LINE as usize]>);
 
+impl Image {
+    pub fn write(&mut self, address: u64, bytes: &[u8]) {
+        for (&byte, at) in bytes.iter().zip(address..) {
+            self.0.entry(at / LINE).or_default()[(at % LINE) as usize] = byte;
+        }
+    }
+}
+
 impl Memory for Image {
     fn read(&self, address: u64, into: &mut [u8]) -> Option<()> {
         for (byte, offset) in into.iter_mut().zip(0..) {

@@ -1,0 +1,87 @@
+//! What one walk has learnt makes later ones shorter, and never changes their stacks.
+
+use std::cell::Cell;
+
+use tierone_hotspot::Vm;
+use tierone_unwind::{Flow, Machine, Memory, Registers};
+
+use crate::JVMS;
+use crate::recording::{Image, Recording, describe, walker};
+
+struct Counted<'a>(&'a Image, Cell<u64>);
+
+impl Memory for Counted<'_> {
+    fn read(&self, address: u64, into: &mut [u8]) -> Option<()> {
+        self.1.set(self.1.get() + 1);
+        self.0.read(address, into)
+    }
+}
+
+#[test]
+fn a_second_walk_reads_far_less() {
+    for jvm in JVMS {
+        let (recording, mut reads) = (Recording::load(jvm), [0; 2]);
+        recording.for_each(|sample, vm, memory| {
+            for sum in &mut reads {
+                let memory = Counted(memory, Cell::new(0));
+                let walker = walker(recording.cpu, vm, &memory, &sample.native);
+                assert_eq!(describe(&walker, &sample.registers, sample.thread), sample.stack);
+                *sum += memory.1.get();
+            }
+        });
+        assert!(reads[1] * 2 < reads[0], "{jvm}: {reads:?}");
+    }
+}
+
+#[test]
+fn earlier_samples_do_not_change_later_stacks() {
+    for jvm in JVMS {
+        let (recording, mut lasting) = (Recording::load(jvm), None);
+        recording.for_each(|sample, fresh, memory| {
+            let vm =
+                lasting.get_or_insert_with(|| Vm::new(fresh.layout().clone(), memory).unwrap());
+            let walker = walker(recording.cpu, vm, memory, &sample.native);
+            assert_eq!(describe(&walker, &sample.registers, sample.thread), sample.stack, "{jvm}");
+        });
+    }
+}
+
+/// Moves each sample on by a few instructions, as far as that changes no word of its stack.
+#[test]
+fn a_sample_does_not_change_the_stacks_of_the_next_instructions() {
+    for jvm in JVMS {
+        let (recording, mut compared) = (Recording::load(jvm), 0);
+        let cpu = recording.cpu;
+        recording.for_each(|sample, taught, memory| {
+            if !["C1 ", "C2 ", "Inlined "].iter().any(|tier| sample.stack.starts_with(tier)) {
+                return;
+            }
+            let stack = |vm, registers: &Registers| {
+                describe(&walker(cpu, vm, memory, &sample.native), registers, sample.thread)
+            };
+            stack(taught, &sample.registers);
+            let mut machine = Machine::new(cpu, memory, &sample.registers.cursor(cpu), u64::MAX);
+            machine.know(&sample.registers);
+            for _ in 0..24 {
+                let goes_on = matches!(machine.step(), Flow::Next | Flow::Branch(_));
+                if !goes_on || machine.stores().next().is_some() {
+                    break;
+                }
+                let general = std::array::from_fn(|number| machine.get(number as u8).unwrap_or(0));
+                let registers = Registers { pc: machine.pc(), general };
+                let fresh = Vm::new(taught.layout().clone(), memory).unwrap();
+                let expected = describe(
+                    &walker(cpu, &fresh, memory, &sample.native),
+                    &registers,
+                    sample.thread,
+                );
+                // The recording may lack what this walk reads.
+                if !expected.contains("Failure") {
+                    assert_eq!(stack(taught, &registers), expected, "{jvm} at {:#x}", registers.pc);
+                    compared += 1;
+                }
+            }
+        });
+        assert!(compared >= 10, "{jvm}: {compared}");
+    }
+}

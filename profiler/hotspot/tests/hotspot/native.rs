@@ -1,0 +1,60 @@
+//! C or assembly that has no unwind table, and whose way out is a jump that cannot be followed.
+
+use tierone_hotspot::{CStack, Frame, FrameKind, Start, Walker};
+use tierone_unwind::{Cpu, Cursor, Region, Registers};
+
+use crate::recording::NativeSteps;
+
+const FUNCTION: u64 = 0x1_0000;
+const CALLER: u64 = 0x2_0000;
+const ROOT: u64 = 0x3_0000;
+const SP: u64 = 0x7000;
+
+/// The return addresses found, given the link register and the one in the frame record at sp.
+fn callers(cpu: Cpu, link: u64, saved: u64, caller_sp: u64) -> Vec<u64> {
+    // No-ops, then a load of the target through a pointer, and the jump.
+    let [nop, load, jump]: [u32; 3] = match cpu {
+        Cpu::Arm64 => [0xd503_201f, 0xf940_0003, 0xd61f_0060],
+        _ => [0x13, 0x5_3683, 0x6_8067],
+    };
+    let code: Vec<u8> = [nop, nop, nop, nop, load, jump].map(u32::to_le_bytes).concat();
+    let stack = [0, saved].map(u64::to_le_bytes).concat();
+    let regions = [Region { start: FUNCTION, bytes: &code }, Region { start: SP, bytes: &stack }];
+    let tables = NativeSteps(
+        [
+            ((CALLER, caller_sp), Cursor::at_return(ROOT, SP + 64, 0)),
+            ((ROOT, SP + 64), Cursor::at_return(0, SP + 64, 0)),
+        ]
+        .into(),
+    );
+    let mut registers = Registers { pc: FUNCTION, general: [0; 32] };
+    let fp = if cpu == Cpu::Arm64 { SP } else { SP + 16 };
+    for (number, value) in [(cpu.sp(), SP), (cpu.fp(), fp), (cpu.link().unwrap(), link)] {
+        registers.general[usize::from(number)] = value;
+    }
+    let memory = &regions.as_slice();
+    let walker = Walker { cpu, vm: None, memory, native: &tables, cstack: CStack::Vm };
+    let mut frames = [Frame::default(); 8];
+    let walk = walker.walk(Start::Interrupted(&registers), 0, &mut frames);
+    let return_address = |frame: &Frame| match frame.kind() {
+        FrameKind::Native { pc } => pc + 1,
+        other => panic!("{cpu:?}: {other:?}"),
+    };
+    frames[1..walk.depth].iter().map(return_address).collect()
+}
+
+#[test]
+fn a_leaf_returns_through_the_link_register() {
+    for cpu in [Cpu::Arm64, Cpu::Riscv64] {
+        assert_eq!(callers(cpu, CALLER, ROOT, SP), [CALLER, ROOT]);
+    }
+}
+
+#[test]
+fn a_function_with_a_frame_returns_through_its_record() {
+    for cpu in [Cpu::Arm64, Cpu::Riscv64] {
+        for link in [CALLER, FUNCTION + 4] {
+            assert_eq!(callers(cpu, link, CALLER, SP + 16), [CALLER, ROOT]);
+        }
+    }
+}
