@@ -25,11 +25,22 @@ ONCE int copy_span(struct walk *walk, u64 index, u64 start, u64 end) {
     return 0;
 }
 
+// A stub that thaws a virtual thread has moved sp past what an earlier one left on the stack. Those
+// frames make a chain too, so only the carrier's is sure to be met.
+INLINE u64 distance_to_carrier(const struct walk *walk) {
+    const struct offsets *in = &walk->jvm.offsets;
+    u64 thread = walk->sample.thread;
+    if (!in->enter_special || !thread || (walk->frames[0].place_and_kind & 7) != STUB) return 0;
+    u64 entry = load(thread + in->continuation_entry, 8);
+    return entry > walk->sp ? entry - walk->sp : 0;
+}
+
 // The walk of the copy has a few frames of the chain at which to meet it.
 INLINE u64 bytes_to_copy(const struct walk *walk) {
     u64 index = opaque(walk->sample.chain + CONVINCING);
     if (index >= MAX_LOOSE + MAX_CHAIN || index >= walk->sample.frame_count) return WINDOW;
-    u64 bytes = (walk->frames[index].place_and_kind & ~7u) + MARGIN;
+    u64 place = walk->frames[index].place_and_kind & ~7u, carrier = distance_to_carrier(walk);
+    u64 bytes = (place > carrier ? place : carrier) + MARGIN;
     return bytes < WINDOW ? bytes : WINDOW;
 }
 

@@ -107,12 +107,18 @@ ONCE int start(struct walk *walk, u64 attempt) {
     }
 }
 
+// How far above sp the chain's last frame lies. A stale one may name a caller anywhere.
+INLINE u64 reach_of_chain(const struct walk *walk) {
+    u64 last = opaque(walk->sample.frame_count - 1ull);
+    return last < MAX_LOOSE + MAX_CHAIN ? walk->frames[last].place_and_kind & ~7u : 0;
+}
+
 // Whether to settle for the chain that has just ended.
 INLINE int accept(struct walk *walk, enum ending ending) {
     struct sample *sample = &walk->sample;
     int is_convincing = sample->frame_count - sample->chain >= CONVINCING;
     // Past the window there is no copy, and so no second chance.
-    int is_final = is_convincing && walk->at.sp - walk->sp >= WINDOW;
+    int is_final = is_convincing && reach_of_chain(walk) >= WINDOW;
     if (ending == BOTTOM || ending == TRUNCATED || is_final) {
         sample->ending = ending;
         sample->is_whole = walk->attempt == BY_RULE + 1 && !deoptimization_of(walk);

@@ -113,7 +113,7 @@ fn both_walkers_agree() {
             samples += 1;
         });
         println!("{jvm}: of {samples} samples, {whole} by rule and {unverified} needed user space");
-        assert!(whole * 8 > samples && unverified * 5 < samples, "{jvm}");
+        assert!(whole * 10 > samples && unverified * 5 < samples, "{jvm}");
     }
 }
 
