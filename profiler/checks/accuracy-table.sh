@@ -1,5 +1,5 @@
 #!/bin/sh
-# Prints a row of the accuracy table for one JVM: accuracy-table.sh SECONDS JAVA [ebpf]
+# Prints a row of the accuracy table for one JVM: accuracy-table.sh SECONDS JAVA [dense|ebpf]
 # Needs TIERONE_TARBALL, the unpacked release, and TIERONE_FIXTURES, which fixtures.sh fills.
 set -eu
 seconds=$1

@@ -7,16 +7,18 @@ use std::fs;
 use crate::calls::{Calls, is_outside_java};
 use crate::{Result, ebpf, jvm};
 
-const USAGE: &str = "usage: accuracy|ebpf SECONDS [JVM-FLAG...] [PROGRAM...]";
+const USAGE: &str = "usage: accuracy|dense|ebpf SECONDS [JVM-FLAG...] [PROGRAM...]";
 
 /// The programs that run on every JDK, and so by default.
 const PROGRAMS: [&str; 8] =
     ["Calls", "Exceptions", "Indirect", "Intrinsics", "Locks", "Callbacks", "Deoptimize", "Frames"];
 
 /// CPU timers fire on the kernel's tick, which may be this long.
-const INTERVAL_MS: u64 = 4;
+const INTERVAL_MICROS: u64 = 4000;
+/// The shortest that the agent takes.
+const DENSE_INTERVAL_MICROS: u64 = 100;
 /// An emulated kernel that interprets the probe would do little else at that rate.
-const EMULATED_PROBE_INTERVAL_MS: u64 = 20;
+const EMULATED_PROBE_INTERVAL_MICROS: u64 = 20_000;
 
 /// A run with fewer samples is repeated, as a single fault would fail it.
 const LEAST_SAMPLES: u64 = 600;
@@ -25,6 +27,8 @@ const MAX_RUNS: usize = 4;
 #[derive(Clone, Copy)]
 pub enum Engine {
     Agent,
+    /// The agent on perf events, with enough samples to show a fault of a few instructions.
+    Dense,
     Ebpf,
 }
 
@@ -33,27 +37,32 @@ impl Engine {
     fn targets(self) -> (f64, f64) {
         match self {
             Engine::Agent => (99.5, 90.0),
+            // The kernel drops a period that ends while the last one is being sampled.
+            Engine::Dense => (99.95, 50.0),
             // Its clock is the CPU's and not the thread's, so a busy machine makes the count vary.
             Engine::Ebpf => (99.0, 75.0),
         }
     }
 
-    fn interval_ms(self) -> u64 {
+    fn interval_micros(self) -> u64 {
         match self {
-            Engine::Ebpf if tierone_testkit::emulated() => EMULATED_PROBE_INTERVAL_MS,
-            _ => INTERVAL_MS,
+            Engine::Ebpf if tierone_testkit::emulated() => EMULATED_PROBE_INTERVAL_MICROS,
+            Engine::Dense => DENSE_INTERVAL_MICROS,
+            _ => INTERVAL_MICROS,
         }
     }
 
     fn profile(self, run: &Run) -> Result<jvm::Profile> {
-        let interval = self.interval_ms();
+        let interval = self.interval_micros();
+        let by_agent = |event| {
+            let options = format!("event={event},interval={interval}us,threads,ann");
+            jvm::profile(&options, &run.command("Harness"))
+        };
         match self {
-            Engine::Agent => {
-                let options = format!("event=ctimer,interval={interval}ms,threads,ann");
-                jvm::profile(&options, &run.command("Harness"))
-            }
+            Engine::Agent => by_agent("ctimer"),
+            Engine::Dense => by_agent("cpu-clock"),
             Engine::Ebpf => {
-                let options = format!("-i {interval}ms -t -a");
+                let options = format!("-i {interval}us -t -a");
                 ebpf::profile(&options, &run.command("Held"), &|_, _| Ok(()))
             }
         }
@@ -133,7 +142,7 @@ impl Score {
         let wrong: u64 = self.faults.values().sum();
         let right = 100.0 * (self.samples - wrong) as f64 / self.samples.max(1) as f64;
         let covered =
-            100.0 * (self.samples * engine.interval_ms()) as f64 * 1e6 / self.cpu_nanos as f64;
+            100.0 * (self.samples * engine.interval_micros()) as f64 * 1e3 / self.cpu_nanos as f64;
         println!(
             "{right:.2}% of {} stacks right; the samples cover {covered:.0}% of the CPU time",
             self.samples

@@ -3,7 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 /// The first Java frame of the threads that do the work.
-const ROOTS: [&str; 2] = ["Harness$Work.run", "java/util/concurrent/ForkJoinWorkerThread.run"];
+const ROOTS: [&str; 3] = [
+    "Harness$Work.run",
+    "java/util/concurrent/ForkJoinWorkerThread.run",
+    "java/util/concurrent/DelayScheduler.run",
+];
 
 /// Methods that the JVM calls on a method's behalf, by the start of their names.
 const IMPLICIT: [&str; 8] = [

@@ -15,7 +15,7 @@ use accuracy::Engine;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const USAGE: &str = "usage: tierone-profiler-checks hot-method | perf-events | attach | loader | accuracy OPTIONS | ebpf OPTIONS | ebpf-cost OPTIONS";
+const USAGE: &str = "usage: tierone-profiler-checks hot-method | perf-events | attach | loader | accuracy OPTIONS | dense OPTIONS | ebpf OPTIONS | ebpf-cost OPTIONS";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -25,6 +25,7 @@ fn main() -> ExitCode {
         Some("attach") => attach::check(),
         Some("loader") => loader::check(),
         Some("accuracy") => accuracy::check(Engine::Agent, &arguments[1..]),
+        Some("dense") => accuracy::check(Engine::Dense, &arguments[1..]),
         Some("ebpf") => accuracy::check(Engine::Ebpf, &arguments[1..]),
         Some("ebpf-cost") => ebpf_cost::run(&arguments[1..]),
         _ => Err(USAGE.into()),
