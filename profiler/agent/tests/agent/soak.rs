@@ -14,18 +14,21 @@ pub fn soak(rig: &Rig, seconds: u64, cycles: u64) -> String {
     let arguments = fixed_heap.map(String::from).into_iter();
     let run = rig.run(arguments.chain([seconds, cycles].map(|it| it.to_string()))).succeeded();
     let (stacks, metrics) = (run.read("long.collapsed"), run.read("long.metrics"));
-    let report = format!("{}{metrics}", run.stdout);
+    let stored_kib = |metrics: &str| number(metrics, "mem_calltracestorage_kb");
+    let new_stacks_kib = stored_kib(&metrics) - stored_kib(&run.read("middle.metrics"));
+    let report = format!("{}long_new_stacks_kib={new_stacks_kib}\n{metrics}", run.stdout);
     let figure = |key: &str| number(&report, &format!("{key}="));
 
     assert!(figure("unloaded") > 0, "{report}");
     for frame in ["Soak$Payload.descend", "Natives.spinInPlugin", "spin_with_frame_pointer"] {
         assert!(count(&stacks, frame) > 0, "no samples in {frame}\n{report}");
     }
-    for phase in ["long", "cycles"] {
+    // Distinct stacks are the profile itself, and have their own limit. No other memory may grow.
+    for (phase, profile_kib) in [("long", new_stacks_kib), ("cycles", 0)] {
         let growth = |of: &str| {
             figure(&format!("{phase}_end_{of}")) - figure(&format!("{phase}_middle_{of}"))
         };
-        assert!(growth("kib") < MAX_GROWTH_KIB, "memory grew\n{report}");
+        assert!(growth("kib") - profile_kib < MAX_GROWTH_KIB, "memory grew\n{report}");
         assert!(
             growth("reserved_kib") < MAX_GROWTH_OF_RESERVED_KIB,
             "address space grew\n{report}"

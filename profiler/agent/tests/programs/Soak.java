@@ -104,6 +104,7 @@ public class Soak {
         command("start,event=cpu,interval=1ms,wall=1ms,file=long.jfr,chunktime=10s");
         Thread.sleep(half / 2);
         measure("long_middle");
+        command("metrics,file=middle.metrics");
         Thread.sleep(half / 2);
         measure("long_end");
         command("stop,collapsed,file=long.collapsed");
