@@ -1,4 +1,4 @@
-/* The native half of Callbacks.java and Redefine.java. */
+/* The native half of Callbacks.java, Raising.java and Redefine.java. */
 #include <jvmti.h>
 
 JNIEXPORT jlong JNICALL Java_Callbacks_descend(JNIEnv *env, jclass owner, jint depth) {
@@ -10,6 +10,10 @@ JNIEXPORT jlong JNICALL Java_Callbacks_descend(JNIEnv *env, jclass owner, jint d
 JNIEXPORT jlong JNICALL Java_Callbacks_sum(JNIEnv *env, jclass owner, jlong a, jlong b, jlong c,
                                            jlong d, jlong e, jlong f, jlong g, jlong h, jdouble i) {
     return a + b + c + d + e + f + g + h + (jlong)i;
+}
+
+JNIEXPORT void JNICALL Java_Raising_raise(JNIEnv *env, jclass owner, jthrowable exception) {
+    (*env)->Throw(env, exception);
 }
 
 JNIEXPORT jboolean JNICALL Java_Redefine_redefine(JNIEnv *env, jclass owner, jclass target,

@@ -102,8 +102,20 @@ struct Asked<'a>(&'a Native, Watched<'a>, RefCell<NativeSteps>);
 impl NativeUnwinder for Asked<'_> {
     fn step<M: Memory>(&self, _: &M, cursor: &Cursor) -> Option<Cursor> {
         let caller = self.0.step(&self.1, cursor)?;
-        self.2.borrow_mut().0.insert((cursor.pc, cursor.sp), caller);
+        self.2.borrow_mut().callers.insert((cursor.pc, cursor.sp), caller);
         Some(caller)
+    }
+
+    fn restore<M: Memory>(
+        &self,
+        _: &M,
+        cursor: &Cursor,
+        register: u8,
+        value: Option<u64>,
+    ) -> Option<u64> {
+        let value = self.0.restore(&self.1, cursor, register, value)?;
+        self.2.borrow_mut().restored.insert([cursor.pc, cursor.sp, register.into()], value);
+        Some(value)
     }
 }
 
@@ -124,6 +136,8 @@ fn take_sample(file: &File, layout: &Layout, native: &Native, stopped: &Stopped)
         asked.1.read(registers.pc - 48, &mut code);
         eprintln!("{stack}{registers:x?}\ncode from pc - 48: {code:02x?}\n");
     }
+    // A wrong guess needs the stale words that would mislead it.
+    memory.read(registers.cursor(CPU).sp, &mut [0; 128]);
     // Tests also walk it in these ways, which read other memory.
     let without_c = Walker { cstack: CStack::No, ..walker(CPU, &vm, &memory, &asked) };
     describe(&without_c, &registers, thread);

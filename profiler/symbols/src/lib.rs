@@ -4,8 +4,8 @@
 //! module's `.eh_frame_hdr` in place and caches the rule, and a [`Symbolizer`] reads a module's
 //! symbols when it first has to name one of its addresses.
 //!
-//! [`Native::locate`] and `Native`'s [`NativeUnwinder::step`] may run in a signal handler: they do
-//! not allocate, lock or panic, and they touch the process only through the caller's [`Memory`].
+//! [`Native::locate`] and `Native`'s [`NativeUnwinder`] methods may run in a signal handler: they
+//! do not allocate, lock or panic, and they touch the process only through the caller's [`Memory`].
 
 mod cfi;
 mod code_id;
@@ -111,6 +111,19 @@ impl NativeUnwinder for Native {
         self.modules.read(|map| {
             let library = map.find_live(memory, cursor.lookup_pc());
             self.stepper.step(memory, library, cursor)
+        })
+    }
+
+    fn restore<M: Memory>(
+        &self,
+        memory: &M,
+        cursor: &Cursor,
+        register: u8,
+        value: Option<u64>,
+    ) -> Option<u64> {
+        self.modules.read(|map| {
+            let library = map.find_live(memory, cursor.lookup_pc())?;
+            self.stepper.restore(memory, library, cursor, (register, value))
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The supported CPUs. Registers go by their DWARF numbers everywhere.
 
-use crate::{Cursor, Memory};
+use crate::{Cursor, Memory, arm64, riscv64, x64};
 
 /// A 64-bit little-endian CPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,6 +46,16 @@ impl Cpu {
             Cpu::Arm64 => Some(30),
             Cpu::Riscv64 => Some(1),
         }
+    }
+
+    /// Whether a call leaves this register as it was.
+    pub const fn preserves(self, register: u8) -> bool {
+        let preserved = match self {
+            Cpu::X64 => x64::PRESERVED,
+            Cpu::Arm64 => arm64::PRESERVED,
+            Cpu::Riscv64 => riscv64::PRESERVED,
+        };
+        register < 32 && preserved >> register & 1 == 1
     }
 
     /// The address of the frame record (the caller's fp, then the return address) that `fp` names.

@@ -27,4 +27,14 @@ pub trait NativeUnwinder {
     ///
     /// The outermost frame's caller has pc 0. The result has `interrupted` set only when `cursor` was a signal frame.
     fn step<M: Memory>(&self, memory: &M, cursor: &Cursor) -> Option<Cursor>;
+
+    /// What `register`, which calls preserve, held in the caller of the frame at `cursor`. `value`
+    /// is what it holds in that frame itself.
+    fn restore<M: Memory>(
+        &self,
+        memory: &M,
+        cursor: &Cursor,
+        register: u8,
+        value: Option<u64>,
+    ) -> Option<u64>;
 }

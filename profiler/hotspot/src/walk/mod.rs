@@ -6,6 +6,7 @@ mod java;
 mod known;
 mod learn;
 mod native;
+mod preserved;
 mod top;
 
 use std::convert::Infallible;
@@ -91,6 +92,8 @@ struct Progress<'a, M, N, G> {
     memory: &'a M,
     thread: u64,
     stack: Range<u64>,
+    /// The registers of the innermost frame, if it was interrupted.
+    interrupted: Option<&'a Registers>,
     /// The Java frame under the native frames being walked, if the JVM noted it.
     anchor: Option<Cursor>,
     frames: &'a mut [Frame],
@@ -138,7 +141,7 @@ impl<M: Memory, N: NativeUnwinder> Walker<'_, M, N> {
     pub fn walk_with<'a>(
         &'a self,
         guide: Option<&'a mut impl Guide>,
-        start: Start,
+        start: Start<'a>,
         java_thread: u64,
         frames: &'a mut [Frame],
     ) -> Walk {
@@ -158,6 +161,7 @@ impl<M: Memory, N: NativeUnwinder> Walker<'_, M, N> {
             stack: stack
                 .filter(|stack| !stack.is_empty())
                 .unwrap_or(sp..sp.saturating_add(MAX_STACK)),
+            interrupted: registers,
             anchor: thread_vm
                 .and_then(|vm| vm.anchored(memory, java_thread.plus(vm.layout.threads.anchor))),
             fuel: frames.len().saturating_add(MAX_UNRECORDED),
@@ -166,7 +170,7 @@ impl<M: Memory, N: NativeUnwinder> Walker<'_, M, N> {
             has_java: false,
             guide,
         };
-        let mut failure = progress.run(cursor, registers).err();
+        let mut failure = progress.run(cursor).err();
         if !progress.has_java
             && matches!(failure, None | Some(Failure::BreakNative))
             && thread_vm.and_then(|vm| vm.thread_state(memory, java_thread))
@@ -183,11 +187,7 @@ impl<M: Memory, N: NativeUnwinder> Walker<'_, M, N> {
 }
 
 impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
-    fn run(
-        &mut self,
-        start: Option<Cursor>,
-        mut registers: Option<&Registers>,
-    ) -> Result<(), Failure> {
+    fn run(&mut self, start: Option<Cursor>) -> Result<(), Failure> {
         let Some(vm) = self.walker.vm else {
             return start.map_or(Ok(()), |cursor| self.native(cursor).map(drop));
         };
@@ -199,6 +199,7 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
             Some(cursor) => Next::Native(cursor),
             None => self.take_anchor().unwrap_or(DONE),
         };
+        let mut registers = self.interrupted;
         loop {
             self.spend()?;
             let registers = registers.take();

@@ -113,6 +113,8 @@ impl<'a, M: Memory, N: NativeUnwinder, G: Guide> Progress<'a, M, N, G> {
         }
         if thorough && cursor.interrupted {
             machine.trust_red_zone();
+        } else if thorough {
+            self.restore_preserved(&mut machine, &cursor);
         }
         let mut here = cursor;
         loop {
@@ -124,6 +126,11 @@ impl<'a, M: Memory, N: NativeUnwinder, G: Guide> Progress<'a, M, N, G> {
                 return Ok(Next::Native(here));
             }
             let blob = vm.blob_at(self.memory, here.pc).ok_or(Failure::UnknownJava)?;
+            // Only stubs and the interpreter hand an exception on. Elsewhere, the register may
+            // still hold the pc of an earlier one.
+            if blob.kind != BlobKind::Stub {
+                machine.set(vm.layout.abi.exception_pc_register, None);
+            }
             if blob.is_method() {
                 return self.method(vm, &mut machine, &blob, here, thorough);
             }

@@ -30,7 +30,7 @@ fn an_interpreted_frame_outlasts_its_anchor() {
         if sample.stack.starts_with("Native ") {
             wrapper = Some(sample.registers.pc);
         }
-        let callers = sample.native.0.values();
+        let callers = sample.native.callers.values();
         let mut interpreted = callers.filter(|caller| vm.interpreter().contains(&caller.pc));
         let (Some(wrapper), Some(caller)) = (wrapper, interpreted.next()) else { return };
         let Some(anchor) = anchor_of(memory, sample.thread, caller) else { return };

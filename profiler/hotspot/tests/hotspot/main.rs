@@ -6,6 +6,7 @@ mod freezing;
 mod layout;
 mod memo;
 mod native;
+mod raising;
 mod recording;
 mod replay;
 mod shelf;

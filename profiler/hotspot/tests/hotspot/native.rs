@@ -20,13 +20,14 @@ fn callers(cpu: Cpu, link: u64, saved: u64, caller_sp: u64) -> Vec<u64> {
     let code: Vec<u8> = [nop, nop, nop, nop, load, jump].map(u32::to_le_bytes).concat();
     let stack = [0, saved].map(u64::to_le_bytes).concat();
     let regions = [Region { start: FUNCTION, bytes: &code }, Region { start: SP, bytes: &stack }];
-    let tables = NativeSteps(
-        [
+    let tables = NativeSteps {
+        callers: [
             ((CALLER, caller_sp), Cursor::at_return(ROOT, SP + 64, 0)),
             ((ROOT, SP + 64), Cursor::at_return(0, SP + 64, 0)),
         ]
         .into(),
-    );
+        restored: [].into(),
+    };
     let mut registers = Registers { pc: FUNCTION, general: [0; 32] };
     let fp = if cpu == Cpu::Arm64 { SP } else { SP + 16 };
     for (number, value) in [(cpu.sp(), SP), (cpu.fp(), fp), (cpu.link().unwrap(), link)] {

@@ -32,13 +32,22 @@ impl Memory for Image {
     }
 }
 
-/// What the native unwinder answered: the callee's pc and sp, and the caller.
+/// What the native unwinder answered.
 #[derive(Clone, Default)]
-pub struct NativeSteps(pub BTreeMap<(u64, u64), Cursor>);
+pub struct NativeSteps {
+    /// By the callee's pc and sp.
+    pub callers: BTreeMap<(u64, u64), Cursor>,
+    /// The caller's preserved registers, by the callee's pc and sp and the register's number.
+    pub restored: BTreeMap<[u64; 3], u64>,
+}
 
 impl NativeUnwinder for NativeSteps {
     fn step<M: Memory>(&self, _: &M, cursor: &Cursor) -> Option<Cursor> {
-        self.0.get(&(cursor.pc, cursor.sp)).copied()
+        self.callers.get(&(cursor.pc, cursor.sp)).copied()
+    }
+
+    fn restore<M: Memory>(&self, _: &M, at: &Cursor, register: u8, _: Option<u64>) -> Option<u64> {
+        self.restored.get(&[at.pc, at.sp, register.into()]).copied()
     }
 }
 
@@ -151,13 +160,16 @@ pub trait Codec {
             self.word(word);
         }
         self.image(changes);
-        self.map(&mut native.0, |codec, ((pc, sp), to)| {
+        self.map(&mut native.callers, |codec, ((pc, sp), to)| {
             let mut interrupted = to.interrupted.into();
             for word in [pc, sp, &mut to.pc, &mut to.sp, &mut to.fp, &mut to.link, &mut interrupted]
             {
                 codec.word(word);
             }
             to.interrupted = interrupted != 0;
+        });
+        self.map(&mut native.restored, |codec, (key, value)| {
+            key.iter_mut().chain([value]).for_each(|word| codec.word(word));
         });
         self.text(stack);
     }

@@ -30,7 +30,7 @@ impl<'a, M: Memory> Torn<'a, M> {
         native: &NativeSteps,
     ) -> Option<Self> {
         stack.lines().find(|&frame| frame != "C").filter(|frame| frame.contains("doYield"))?;
-        let caller = native.0.values().find(|caller| vm.is_generated(caller.pc))?;
+        let caller = native.callers.values().find(|caller| vm.is_generated(caller.pc))?;
         let anchor_sp = anchor_of(memory, thread, caller)?;
         // The carrier's frame starts with data, so no return address lies where a yield's would.
         let is_data = |sp: &u64| !memory.u64(sp + 8).is_some_and(|pc| vm.is_generated(pc));

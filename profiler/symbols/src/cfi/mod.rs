@@ -1,7 +1,7 @@
 //! DWARF call frame information, read in place from a module's `.eh_frame`.
 //!
 //! This is not gimli, because it runs in a signal handler on memory that `dlclose` may take away:
-//! every byte goes through a [`Memory`], and only the three registers that a walk needs are
+//! every byte goes through a [`Memory`], and only three registers at a time are
 //! tracked, on a small stack. The tests compare it with gimli.
 #![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::panic)]
 
@@ -60,7 +60,27 @@ pub(crate) fn find_rule(
     pc: u64,
 ) -> Option<(Rule, Range<u64>)> {
     let entry = entry::find(memory, header, pc)?;
-    program::run(memory, cpu, &entry, pc)
+    program::run(memory, cpu, cpu.fp(), &entry, pc)
+}
+
+/// What `register` held in the caller of the frame at `cursor`, in which it holds `value`.
+pub(crate) fn restore_register(
+    memory: &impl Memory,
+    cpu: Cpu,
+    header: u64,
+    cursor: &Cursor,
+    (register, value): (u8, Option<u64>),
+) -> Option<u64> {
+    let pc = cursor.lookup_pc();
+    let (rule, _) = program::run(memory, cpu, register, &entry::find(memory, header, pc)?, pc)?;
+    let frame = Frame { cpu, cursor };
+    let cfa = frame.cfa(memory, rule.cfa)?;
+    match rule.fp {
+        Saved::Unchanged => value,
+        // x64 epilogues do not note that a register is popped.
+        Saved::At(offset) if cfa.wrapping_add_signed(offset) < cursor.sp => value,
+        saved => frame.restore(memory, saved, cfa),
+    }
 }
 
 /// The registers of a frame, as far as a walk knows them.
@@ -81,6 +101,16 @@ impl Frame<'_> {
             self.link()
         } else {
             (self.cpu == Cpu::X64 && number == RIP).then_some(self.cursor.pc)
+        }
+    }
+
+    #[inline(always)]
+    fn cfa(&self, memory: &impl Memory, cfa: Cfa) -> Option<u64> {
+        match cfa {
+            Cfa::Offset { register, offset } => {
+                Some(self.register(register)?.wrapping_add_signed(offset))
+            }
+            Cfa::Expression(at) => expression::evaluate(memory, self, at, None),
         }
     }
 
@@ -112,12 +142,7 @@ impl Rule {
             return Some(Cursor::at_return(0, cursor.sp, 0));
         }
         let frame = Frame { cpu, cursor };
-        let cfa = match self.cfa {
-            Cfa::Offset { register, offset } => {
-                frame.register(register)?.wrapping_add_signed(offset)
-            }
-            Cfa::Expression(at) => expression::evaluate(memory, &frame, at, None)?,
-        };
+        let cfa = frame.cfa(memory, self.cfa)?;
         // Only an interrupted frame may be empty, so a walk always makes progress.
         if cfa < cursor.sp || (cfa == cursor.sp && !cursor.interrupted) {
             return None;

@@ -49,7 +49,7 @@ struct Row {
     cfa_offset: i64,
     /// It overrides the register and offset, which hand-written code counts on finding again.
     cfa_expression: Option<u64>,
-    fp: Saved,
+    tracked: Saved,
     ra: Saved,
 }
 
@@ -57,12 +57,12 @@ const EMPTY: Row = Row {
     cfa_register: u8::MAX,
     cfa_offset: 0,
     cfa_expression: None,
-    fp: Saved::Unchanged,
+    tracked: Saved::Unchanged,
     ra: Saved::Unchanged,
 };
 
 struct Machine<'a> {
-    cpu: Cpu,
+    tracked: u8,
     common: &'a Common,
     location: u64,
     /// The location before the last instruction.
@@ -73,14 +73,16 @@ struct Machine<'a> {
     depth: usize,
 }
 
+/// The result's `fp` says where the register `tracked` is saved.
 pub(super) fn run(
     memory: &impl Memory,
     cpu: Cpu,
+    tracked: u8,
     entry: &Entry,
     pc: u64,
 ) -> Option<(Rule, Range<u64>)> {
     let mut machine = Machine {
-        cpu,
+        tracked,
         common: &entry.common,
         location: entry.code.start,
         last_location: entry.code.start,
@@ -107,7 +109,7 @@ pub(super) fn run(
         next if next > pc => machine.last_location..next.min(entry.code.end),
         start => start..entry.code.end,
     };
-    Some((Rule { cfa: row.cfa_expression.map_or(cfa, Cfa::Expression), fp: row.fp, ra }, code))
+    Some((Rule { cfa: row.cfa_expression.map_or(cfa, Cfa::Expression), fp: row.tracked, ra }, code))
 }
 
 impl Machine<'_> {
@@ -190,15 +192,15 @@ impl Machine<'_> {
     }
 
     fn set(&mut self, register: u8, saved: Saved) {
-        if register == self.cpu.fp() {
-            self.row.fp = saved;
+        if register == self.tracked {
+            self.row.tracked = saved;
         } else if register == self.common.return_column {
             self.row.ra = saved;
         }
     }
 
     fn restore(&mut self, register: u8) {
-        let initial = if register == self.cpu.fp() { self.initial.fp } else { self.initial.ra };
+        let initial = if register == self.tracked { self.initial.tracked } else { self.initial.ra };
         self.set(register, initial);
     }
 }

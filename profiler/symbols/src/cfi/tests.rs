@@ -12,18 +12,37 @@ use crate::{HOST, Native};
 const SP: u64 = 0x7000;
 const FP: u64 = 0x7040;
 const LINK: u64 = 0x1234;
+/// What a preserved register holds in the test frame.
+const LIVE: u64 = 0x5678;
 
 /// What the test stack holds at `address`.
 const fn at(address: u64) -> u64 {
     address + 0x100
 }
 
-fn step_in(cpu: Cpu, table: &[u8], offset: u64, interrupted: bool) -> Option<Cursor> {
+/// Gives `visit` the table and the test stack, and a frame at `offset` in the function.
+fn in_frame<T>(
+    table: &[u8],
+    offset: u64,
+    interrupted: bool,
+    visit: impl FnOnce(&&[Region], &Cursor) -> T,
+) -> T {
     let stack: Vec<u8> = (SP..SP + 0x400).step_by(8).flat_map(|it| at(it).to_le_bytes()).collect();
     let regions = [(HEADER, table), (SP, &stack)].map(|(start, bytes)| Region { start, bytes });
-    let memory = &regions.as_slice();
     let cursor = Cursor { pc: FUNCTION + offset, sp: SP, fp: FP, link: LINK, interrupted };
-    find_rule(memory, cpu, HEADER, cursor.pc)?.0.apply(memory, cpu, &cursor)
+    visit(&regions.as_slice(), &cursor)
+}
+
+fn step_in(cpu: Cpu, table: &[u8], offset: u64, interrupted: bool) -> Option<Cursor> {
+    in_frame(table, offset, interrupted, |memory, cursor| {
+        find_rule(memory, cpu, HEADER, cursor.pc)?.0.apply(memory, cpu, cursor)
+    })
+}
+
+fn restore_in(cpu: Cpu, table: &[u8], offset: u64, register: u8) -> Option<u64> {
+    in_frame(table, offset, true, |memory, cursor| {
+        restore_register(memory, cpu, HEADER, cursor, (register, Some(LIVE)))
+    })
 }
 
 /// Each row is an offset in the function, and the caller's pc, sp and fp there.
@@ -113,6 +132,35 @@ fn damaged_tables_never_lead_down_the_stack() {
         }
     }
     assert!(found > 100);
+}
+
+/// The CPU, a register, and a program that saves it at sp from offset 4 until offset 8.
+const SAVING: [(Cpu, u8, &[u8]); 3] = [
+    (Cpu::X64, 3, &[0x44, 0x0e, 16, 0x83, 2, 0x44, 0x0e, 8]),
+    (Cpu::Arm64, 19, &[0x41, 0x0e, 16, 0x93, 2, 0x41, 0xd3, 0x0e, 0]),
+    (Cpu::Riscv64, 9, &[0x44, 0x0e, 16, 0x89, 4, 0x44, 0xc9, 0x0e, 0]),
+];
+
+#[test]
+fn a_preserved_register_is_read_from_its_slot_only_while_it_is_saved() {
+    for (cpu, register, program) in SAVING {
+        let table = eh_frame(cpu, program);
+        let found = [0, 4, 8, 256].map(|offset| restore_in(cpu, &table, offset, register));
+        assert_eq!(found, [Some(LIVE), Some(at(SP)), Some(LIVE), None], "{cpu:?}");
+        assert_eq!(restore_in(cpu, &table, 4, register + 1), Some(LIVE), "{cpu:?}");
+        let lost = eh_frame(cpu, &[0x07, register]);
+        assert_eq!(restore_in(cpu, &lost, 0, register), None, "{cpu:?}");
+    }
+}
+
+#[test]
+fn restoring_a_register_survives_damaged_tables() {
+    for (cpu, register, program) in SAVING {
+        let found: Vec<_> = mutations(&eh_frame(cpu, program), 1500)
+            .map(|table| restore_in(cpu, &table, 4, register))
+            .collect();
+        assert!(found.contains(&Some(at(SP))) && found.contains(&None), "{cpu:?}");
+    }
 }
 
 fn same_place(ours: Saved, theirs: Option<RegisterRule<usize>>) -> bool {

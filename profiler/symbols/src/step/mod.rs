@@ -61,6 +61,19 @@ impl Stepper {
         rule.apply(memory, self.cpu, cursor)
     }
 
+    /// What a preserved register held in that caller. It is too rarely asked to be cached.
+    pub fn restore(
+        &self,
+        memory: &impl Memory,
+        library: &Library,
+        cursor: &Cursor,
+        (register, value): (u8, Option<u64>),
+    ) -> Option<u64> {
+        let in_plt = || cursor.interrupted && plt::rule(memory, self.cpu, cursor.pc).is_some();
+        cfi::restore_register(memory, self.cpu, library.eh_frame_hdr()?, cursor, (register, value))
+            .or_else(|| value.filter(|_| in_plt()))
+    }
+
     fn cfi_rule(&self, memory: &impl Memory, library: &Library, cursor: &Cursor) -> Option<Rule> {
         let pc = cursor.lookup_pc();
         let (rule, code) = cfi::find_rule(memory, self.cpu, library.eh_frame_hdr()?, pc)?;
