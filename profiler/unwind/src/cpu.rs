@@ -50,12 +50,16 @@ impl Cpu {
 
     /// Whether a call leaves this register as it was.
     pub const fn preserves(self, register: u8) -> bool {
-        let preserved = match self {
+        register < 32 && self.preserved() >> register & 1 == 1
+    }
+
+    /// A bit for each register that a call leaves as it was.
+    pub(crate) const fn preserved(self) -> u32 {
+        match self {
             Cpu::X64 => x64::PRESERVED,
             Cpu::Arm64 => arm64::PRESERVED,
             Cpu::Riscv64 => riscv64::PRESERVED,
-        };
-        register < 32 && preserved >> register & 1 == 1
+        }
     }
 
     /// The address of the frame record (the caller's fp, then the return address) that `fp` names.

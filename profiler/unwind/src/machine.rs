@@ -165,14 +165,14 @@ impl<'m, M: Memory> Machine<'m, M> {
     #[inline]
     pub fn step(&mut self) -> Flow {
         self.state.since_stack_use = self.state.since_stack_use.saturating_add(1);
-        let (flow, preserved) = match self.cpu {
-            Cpu::X64 => (x64::execute(self), x64::PRESERVED),
-            Cpu::Arm64 => (arm64::execute(self), arm64::PRESERVED),
-            Cpu::Riscv64 => (riscv64::execute(self), riscv64::PRESERVED),
+        let flow = match self.cpu {
+            Cpu::X64 => x64::execute(self),
+            Cpu::Arm64 => arm64::execute(self),
+            Cpu::Riscv64 => riscv64::execute(self),
         };
         match flow.unwrap_or(Flow::Stop) {
             Flow::Call => {
-                self.state.known &= preserved;
+                self.state.known &= self.cpu.preserved();
                 Flow::Call
             }
             flow @ (Flow::Jump(Some(target)) | Flow::Return(Some(target))) => {
