@@ -5,7 +5,9 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use cargo_metadata::Message;
+use memchr::memmem;
 
 use super::rust::{Rust, cargo_home};
 use super::{Installed, Status, Tools, conda};
@@ -147,6 +149,7 @@ fn build(tools: &Tools, rust: &Rust, triple: &str, sysroot: &Path, log: &Path) -
             "build",
             "--release",
             "--locked",
+            "--message-format=json-render-diagnostics",
             "--package=sysroot",
             "--features=backtrace,panic-unwind",
         ])
@@ -159,13 +162,65 @@ fn build(tools: &Tools, rust: &Rust, triple: &str, sysroot: &Path, log: &Path) -
         .env("CARGO_PROFILE_RELEASE_DEBUG", "limited")
         .env("CARGO_BUILD_BUILD_DIR", work.join("target"))
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
-    process::run_logged(&mut cargo, log)?;
+    let messages = process::output_logged(&mut cargo, log)?;
 
-    let libraries = sysroot.join("lib/rustlib").join(triple).join("lib");
-    for file in files::list(&work.join("target").join(triple).join("release/deps"), |_| false)? {
-        if file.extension().is_some_and(|it| it == "rlib") {
-            files::copy(&file, &libraries.join(file.file_name().unwrap_or_default()))?;
+    copy_libraries(&messages, &sysroot.join("lib/rustlib").join(triple).join("lib"))?;
+    files::remove(&work)
+}
+
+/// Copies what rustc needs of the crates in Cargo's messages: each rlib, and its metadata if that
+/// lies apart.
+fn copy_libraries(messages: &[u8], to: &Path) -> Result<()> {
+    for message in Message::parse_stream(messages) {
+        let Message::CompilerArtifact(artifact) = message? else {
+            continue;
+        };
+        let file = |kind| artifact.filenames.iter().find(|it| it.extension() == Some(kind));
+        let Some(rlib) = file("rlib") else {
+            continue;
+        };
+        // rustc pairs the two by name, and Cargo renames the rlib of the package that was asked for.
+        let place = to.join(file("rmeta").unwrap_or(rlib).file_name().unwrap_or_default());
+        files::copy(rlib.as_ref(), &place.with_extension("rlib"))?;
+        if let Some(metadata) = file("rmeta")
+            && memmem::find(&fs::read(rlib)?, &fs::read(metadata)?).is_none()
+        {
+            files::copy(metadata.as_ref(), &place)?;
         }
     }
-    files::remove(&work)
+    ensure!(to.exists(), "Cargo named no library that it built");
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rustc_can_use_the_files_of_any_layout() {
+        let dir = tempfile::tempdir().unwrap();
+        let write = |name: &str, text: &str| files::write(&dir.path().join(name), text).unwrap();
+        let package = |name| format!("[package]\nname = '{name}'\nedition = '2021'\n");
+        write("Cargo.toml", &(package("top") + "[dependencies]\nlow.path = 'low'\n[workspace]"));
+        write("src/lib.rs", "pub use low::ANSWER;");
+        write("low/Cargo.toml", &package("low"));
+        write("low/src/lib.rs", "pub const ANSWER: u8 = 42;");
+        write("user.rs", "extern crate top; const _: () = assert!(top::ANSWER == 42);");
+        for (new_layout, apart) in [(false, false), (true, false), (true, true)] {
+            let mut cargo = process::command("cargo");
+            cargo
+                .args(["build", "--message-format=json", "--target-dir=target"])
+                .current_dir(&dir)
+                .env("RUSTC_BOOTSTRAP", "1")
+                .env("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT", new_layout.to_string())
+                .env("CARGO_UNSTABLE_NO_EMBED_METADATA", apart.to_string());
+            let libraries = dir.path().join("lib");
+            files::remove(&libraries).unwrap();
+            copy_libraries(process::output(&mut cargo).unwrap().as_bytes(), &libraries).unwrap();
+            files::remove(&dir.path().join("target")).unwrap();
+            let mut rustc = process::command("rustc");
+            rustc.args(["--crate-type=lib", "-Llib", "user.rs"]).current_dir(&dir);
+            process::output(&mut rustc).unwrap();
+        }
+    }
 }
