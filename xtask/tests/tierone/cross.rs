@@ -18,8 +18,7 @@ fn plan_says_what_cross_cannot_serve() {
         project.run("plan").exits(2).says("use an x64 host");
         return;
     }
-    project
-        .run("plan")
+    finish(project.command("plan").env("TIERONE_STD", "source"))
         .exits(2)
         .says("hello riscv64-musl: cross 0.2.5 has no image for it")
         .says("hello arm64-gnu: cross's image links against glibc 2.23, above the floor 2.17")

@@ -35,7 +35,14 @@ fn a_warm_cache_needs_no_network() {
     project.run("doctor --target riscv64-gnu").succeeds().says("ready");
 }
 
-/// A toolchain of the project's own, whose `rustup` installs a library that Tierone built earlier.
+/// Forcing `source` would fail where there is neither `rust-src` nor micromamba.
+#[test]
+fn tests_take_the_callers_route_to_the_standard_library() {
+    let seen = Project::empty().shell("printf %s \"$TIERONE_STD\"").stdout;
+    assert_eq!(seen, std::env::var("TIERONE_STD").unwrap_or_default());
+}
+
+/// A toolchain of the project's own, whose `rustup` installs a library that Tierone set up earlier.
 struct StandIn {
     project: Project,
     built_library: PathBuf,
@@ -46,18 +53,14 @@ impl StandIn {
         let project = hello();
         project.run("release --target riscv64-gnu").succeeds();
         let real = project.shell("rustc --print sysroot").succeeds().stdout.trim().to_owned();
-        let version =
-            project.shell("rustc -V").succeeds().stdout.split(' ').nth(1).unwrap().to_owned();
+        let built_library = project.tool_path("std-riscv64-gnu");
 
         // The cache shares every tool with the user's but the standard libraries.
         let cache = project.scratch.path().join("cache/tierone");
         fs::create_dir_all(&cache).unwrap();
-        let mut built_library = PathBuf::new();
         for entry in fs::read_dir(users_cache()).unwrap().map(Result::unwrap) {
             let name = entry.file_name().into_string().unwrap();
-            if name.starts_with(&format!("std-{version}-")) && name.ends_with("riscv64-gnu") {
-                built_library = entry.path();
-            } else if ["zig", "cargo-zigbuild", "debian13-"].iter().any(|it| name.starts_with(it)) {
+            if ["zig", "cargo-zigbuild", "debian13-"].iter().any(|it| name.starts_with(it)) {
                 std::os::unix::fs::symlink(entry.path(), cache.join(name)).unwrap();
             }
         }

@@ -119,7 +119,7 @@ impl Project {
         command
     }
 
-    /// Runs a command here, away from rustup's server and from any real account.
+    /// Runs a command here, away from any real account. `TIERONE_STD` stays the caller's.
     pub fn isolate<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         for (name, _) in std::env::vars_os() {
             if ["GITHUB_", "GH_", "CARGO_TARGET_DIR", "TIERONE_SIGNING_", "TIERONE_REGISTRY_"]
@@ -138,7 +138,6 @@ impl Project {
             .env("TIERONE_SYSROOT_GNU", "127.0.0.1:1/none")
             .env("TIERONE_SYSROOT_MUSL", "127.0.0.1:1/none")
             .env("CROSS_CONTAINER_ENGINE", "false")
-            .env("TIERONE_STD", "source")
             .env("TIERONE_WORK_DIR", self.scratch.path().join("work"))
     }
 
