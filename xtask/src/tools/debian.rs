@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::system::Package;
 use super::{Installed, Status, Tools};
+use crate::rootfs::Rootfs;
 use crate::rootfs::apt::{self, Dependencies};
 use crate::target::Arch;
 
@@ -43,10 +44,21 @@ impl PackageSet {
     }
 
     pub fn install(&self, tools: &Tools) -> Result<Installed> {
+        self.install_trimmed(tools, |_| Ok(()))
+    }
+
+    /// `trim` removes what is of no use from the unpacked packages.
+    pub fn install_trimmed(
+        &self,
+        tools: &Tools,
+        trim: impl FnOnce(&Rootfs) -> Result<()>,
+    ) -> Result<Installed> {
         tools.fill(&self.name, "", |dir, log| {
             let packages: Vec<&str> = self.packages.iter().map(String::as_str).collect();
-            apt::unpack(&tools.cache, self.arch, &packages, self.dependencies, dir, log)?
-                .package_version(packages[0])
+            let root =
+                apt::unpack(&tools.cache, self.arch, &packages, self.dependencies, dir, log)?;
+            trim(&root)?;
+            root.package_version(packages[0])
         })
     }
 }

@@ -161,7 +161,7 @@ impl Tools {
             Tool::Zig => pip::ZIG.install(self),
             Tool::CargoZigbuild => pip::CARGO_ZIGBUILD.install(self),
             Tool::Std(target) => rust_std::install(self, target),
-            Tool::QemuUser => qemu_user::packages().install(self),
+            Tool::QemuUser => qemu_user::install(self),
             Tool::QemuSystem(arch) => vm::qemu_system(arch).install(self),
             Tool::Kernel(arch) => vm::install_kernel(self, arch),
             Tool::Sysroot(arch) => sysroot::install(self, arch),

@@ -6,13 +6,14 @@ use anyhow::{Context, Result};
 
 use super::debian::{self, PackageSet};
 use super::system::{self, Package};
-use super::{Status, Tool, Tools};
-use crate::process;
+use super::{Installed, Status, Tool, Tools};
+use crate::rootfs::Rootfs;
 use crate::rootfs::apt::Dependencies;
 use crate::target::Arch;
+use crate::{files, process};
 
 /// Debian 13 links these emulators statically, so they run on any host.
-pub(super) fn packages() -> PackageSet {
+fn packages() -> PackageSet {
     PackageSet::new("qemu-user", debian::host(), &["qemu-user"], Dependencies::Without)
 }
 
@@ -29,6 +30,17 @@ pub(super) fn status(tools: &Tools) -> Status {
             remedy: Package::QemuUser.remedy(),
         },
     }
+}
+
+pub(super) fn install(tools: &Tools) -> Result<Installed> {
+    packages().install_trimmed(tools, remove_other_emulators)
+}
+
+/// They take 400 MB. The host's own CPU stays, as it stands in for that architecture's baseline.
+fn remove_other_emulators(root: &Rootfs) -> Result<()> {
+    let (dir, needed) = (root.path("usr/bin"), Arch::ALL.map(name));
+    let mut others = files::names_in(&dir).into_iter().filter(|it| !needed.contains(it));
+    others.try_for_each(|other| files::remove(&dir.join(other)))
 }
 
 /// The emulator of `arch`.
@@ -48,4 +60,21 @@ fn name(arch: Arch) -> String {
 
 fn on_path(arch: Arch) -> Option<PathBuf> {
     process::which(&name(arch)).or_else(|| process::which(&format!("{}-static", name(arch))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_emulator_of_each_architecture_stays_and_no_other() {
+        let dir = tempfile::tempdir().unwrap();
+        let root = Rootfs { dir: dir.path().to_owned() };
+        for cpu in ["aarch64", "aarch64_be", "mips", "riscv32", "riscv64", "x86_64"] {
+            files::write(&root.path(&format!("usr/bin/qemu-{cpu}")), "").unwrap();
+        }
+        remove_other_emulators(&root).unwrap();
+        let kept = files::names_in(&root.path("usr/bin"));
+        assert_eq!(kept, ["qemu-aarch64", "qemu-riscv64", "qemu-x86_64"]);
+    }
 }
