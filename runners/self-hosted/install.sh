@@ -92,4 +92,5 @@ systemctl daemon-reload
 systemctl enable tierone-runner.service
 systemctl restart tierone-runner.service ||
     refuse 'the runner did not start; journalctl -u tierone-runner says why'
-echo "The runner is waiting for a job. Set the repository variable TIERONE_RISCV64_RUNNER to $labels"
+echo "The runner has started; systemctl status tierone-runner shows whether GitHub accepts it."
+echo "Set the repository variable TIERONE_RISCV64_RUNNER to $labels"

@@ -47,12 +47,38 @@ register() {
     chown -hR tierone-runner: "$job"
 }
 
+# The unit does not restart after this status.
+stop_as_retired() {
+    echo "error: GitHub has retired this version of the runner, so the service stops." \
+        "Run the kit's install.sh again with --runner URL --sha256 DIGEST of a newer riscv64 build." \
+        "If this is the newest, GitHub may be at fault: systemctl restart tierone-runner" >&2
+    exit 78
+}
+
 run() {
     ACTIONS_RUNNER_INPUT_JITCONFIG=$(cat "$job/jitconfig")
     export ACTIONS_RUNNER_INPUT_JITCONFIG HOME="$job/home"
     rm "$job/jitconfig"
     cd "$job/runner"
-    exec ./run.sh
+    # Without this, a retired runner exits 0, as it does after a job. With it, it exits 7.
+    export ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE=1
+    mkfifo "$job/output"
+    # `&` would make jobs ignore the signal that cancels them.
+    env --default-signal=INT,QUIT ./run.sh >"$job/output" 2>&1 &
+    runner=$!
+    while IFS= read -r line || [ -n "$line" ]; do
+        printf '%s\n' "$line"
+        # Older runners have no such status, and some try again for ever.
+        case $line in 'An error occur'*' is deprecated and cannot receive messages'*)
+            kill "$runner" 2>/dev/null || true
+            stop_as_retired
+            ;;
+        esac
+    done <"$job/output"
+    status=0
+    wait "$runner" || status=$?
+    [ "$status" != 7 ] || stop_as_retired
+    exit "$status"
 }
 
 case ${1-} in

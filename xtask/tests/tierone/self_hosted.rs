@@ -38,6 +38,8 @@ as_systemd() {
 const RUNNER: &str = r#"#!/bin/sh
 test ! -e leftover && test ! -e "$HOME/leftover" && touch leftover "$HOME/leftover" || exit
 test ! -r /etc/tierone-runner/authorization || exit
+test $((0x$(sed -n 's/^SigIgn:.//p' /proc/self/status) & 2)) = 0 || exit
+echo "Running job: Runner version v1 is deprecated and cannot receive messages"
 echo "job as $(id -un) with $ACTIONS_RUNNER_INPUT_JITCONFIG"
 "#;
 
@@ -83,6 +85,35 @@ fn each_job_gets_a_new_registration_a_clean_folder_and_no_token() {
         .says("job as tierone-runner with 1:self-hosted,lab")
         .says("job as tierone-runner with 2:self-hosted,lab");
     assert!(github.state().runners.is_empty());
+}
+
+#[test]
+fn a_retired_runner_stops_the_service_and_says_what_to_do() {
+    let message = "echo An error occured: Runner version v2.1.0 is deprecated and cannot receive messages. >&2";
+    let by_status = r#"[ "$ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE" != 1 ] || exit 7"#;
+    let retrying = format!("for try in 1 2 3; do {message}; sleep 1; done; echo never stopped");
+    for (runner, retired) in
+        [(by_status, true), (message, true), (&retrying, true), ("exit 1", false)]
+    {
+        let script = format!(
+            "printf '#!/bin/sh\\n%s\\n' '{runner}' >runner/run.sh
+             tar -czf runner.tar.gz -C runner .
+             set_up --repo {REPO}
+             as_systemd ExecStartPre
+             as_systemd ExecStart || status=$?
+             as_systemd ExecStopPost
+             grep -qx \"RestartPreventExitStatus=${{status-0}}\" $unit || echo restarted"
+        );
+        let github = FakeGithub::start();
+        let Some(run) = on_a_board(&github, TOKEN, &script) else {
+            return;
+        };
+        let run = run.succeeds();
+        assert_eq!(run.stdout.contains("restarted"), !retired, "{runner}");
+        assert_eq!(run.stderr.contains("GitHub has retired"), retired, "{runner}");
+        assert_eq!(run.stderr.contains("--runner URL --sha256 DIGEST"), retired);
+        assert!(!run.stdout.contains("never stopped") && github.state().runners.is_empty());
+    }
 }
 
 #[test]
