@@ -62,6 +62,9 @@ pub fn run(flags: Flags) -> Result<()> {
         report::print(format!("{} is already published\n", config.publish.tag));
         return Ok(());
     }
+    let of_job = installer::address::repository_of_job().filter(|_| flags.bundling.for_github);
+    let destination = sending.as_ref().and_then(|options| options.github.clone()).or(of_job);
+    config.publish.url = installer::address::find(&config, destination);
     let project = Project::open(config)?;
     let config = &project.config;
 

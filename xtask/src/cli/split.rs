@@ -29,7 +29,7 @@ pub struct Bundling {
     bundles: Option<PathBuf>,
     /// Make each bundle for the machine that `plan --github` gives it, even one that emulates
     #[arg(long, requires = "bundles")]
-    for_github: bool,
+    pub for_github: bool,
 }
 
 #[derive(clap::Args)]

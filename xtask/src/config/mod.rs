@@ -2,6 +2,7 @@
 
 mod checks;
 mod deb;
+mod github_server;
 pub mod image;
 mod make;
 mod need;
@@ -20,6 +21,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 pub use self::deb::Deb;
+pub use self::github_server::GithubServer;
 pub use self::image::Image;
 pub use self::make::{MakeRecipe, MakeSource};
 pub use self::need::Need;

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
+use super::github_server::PUBLIC as GITHUB;
 use super::product::plain_name;
 use super::raw::Text;
 use super::{Product, Scope};
@@ -13,8 +14,6 @@ use crate::mistake::Mistake;
 use crate::oci::reference::Location;
 use crate::target::stored_as_text;
 use crate::version;
-
-const GITHUB: &str = "https://github.com";
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -31,7 +30,7 @@ pub struct Publish {
     pub github: Option<GithubRepo>,
     pub registry: Option<Location>,
     /// Users download from the folder of the tag's name below this.
-    pub download_url: Option<String>,
+    pub url: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -61,17 +60,11 @@ pub fn check(
             "this is no web address; write it like \"https://example.org/downloads\"",
         ));
     }
-    let sources = products.values().filter_map(|product| product.about.repository.as_ref());
-    let source = sources.filter(|url| url.starts_with(GITHUB)).find_map(|url| url.parse().ok());
-    let on_github = raw.github.clone().or(source).map(|repo: GithubRepo| repo.download_url(None));
     Ok(Publish {
         tag: format!("v{version}"),
         github: raw.github,
         registry: raw.registry,
-        download_url: raw
-            .url
-            .map(|url| url.get_ref().trim_end_matches('/').to_owned())
-            .or(on_github),
+        url: raw.url.map(|url| url.get_ref().trim_end_matches('/').to_owned()),
     })
 }
 

@@ -1,6 +1,7 @@
 //! The calls that a release makes to one GitHub repository. Each is tried once: the caller knows
 //! what to look at before it tries again.
 
+pub mod registry;
 mod transport;
 
 use std::env;
@@ -33,6 +34,7 @@ pub struct Github {
 /// What a release says about itself.
 pub struct Description<'a> {
     pub tag: &'a str,
+    /// Where GitHub is to make the tag. A tag that exists needs none.
     pub commit: Option<&'a str>,
     pub notes: &'a str,
     pub prerelease: bool,
@@ -91,7 +93,7 @@ impl Github {
         if let Some(commit) = about.commit {
             draft = draft.target_commitish(commit);
         }
-        self.call("create a draft", draft.send())
+        self.save("create a draft", about, draft.send())
     }
 
     pub fn publish(&self, draft: &Release, about: &Description) -> Result<Release> {
@@ -108,7 +110,7 @@ impl Github {
         if let Some(commit) = about.commit {
             change = change.target_commitish(commit);
         }
-        self.call("publish the draft", change.send())
+        self.save("publish the draft", about, change.send())
     }
 
     pub fn upload(&self, draft: &Release, name: &str, content: Vec<u8>) -> Result<Asset> {
@@ -211,6 +213,25 @@ impl Github {
         self.runtime.block_on(call).map_err(|error| self.explain(what, error))
     }
 
+    /// GitHub's answer does not say when it is the commit that it refuses.
+    fn save(
+        &self,
+        what: &str,
+        about: &Description,
+        call: impl Future<Output = octocrab::Result<Release>>,
+    ) -> Result<Release> {
+        self.runtime.block_on(call).map_err(|error| {
+            let denied = matches!(&error, octocrab::Error::GitHub { source, .. } if is_denial(source));
+            let (error, tag) = (self.explain(what, error), about.tag);
+            match about.commit.filter(|_| denied && !error.is::<Passing>()) {
+                Some(commit) => anyhow!(
+                    "{error:#}\nIf both are right, the cause is that this token may not make the tag {tag} on a commit whose .github/workflows differ from the default branch's. Push the tag, and run this again: git push origin {commit}:refs/tags/{tag}"
+                ),
+                None => error,
+            }
+        })
+    }
+
     fn call_unless<T>(
         &self,
         absent: &[u16],
@@ -252,7 +273,7 @@ impl Github {
         let status = answer.status_code.as_u16();
         let remedy = match status {
             401 => "; GITHUB_TOKEN is wrong or has expired",
-            403 | 404 if !answer.message.contains("rate limit") => {
+            _ if is_denial(&answer) => {
                 "; check the repository's name, and that GITHUB_TOKEN has `contents: write` there"
             }
             422 if details.contains("target_commitish") => "; push the commit first",
@@ -265,6 +286,10 @@ impl Github {
         }
         refusal(status, &answer.headers.unwrap_or_default(), text)
     }
+}
+
+fn is_denial(answer: &octocrab::GitHubError) -> bool {
+    matches!(answer.status_code.as_u16(), 403 | 404) && !answer.message.contains("rate limit")
 }
 
 impl Description<'_> {

@@ -1,5 +1,7 @@
 //! `install.sh`, which carries the checksums of its own release.
 
+pub mod address;
+
 use crate::manifest::Manifest;
 use crate::process::quote;
 use crate::target::Arch;

@@ -312,7 +312,7 @@ impl Results {
             source_date_epoch: project.source_date_epoch,
             tools,
             tag: project.config.publish.tag.clone(),
-            download_url: project.config.publish.download_url.clone(),
+            download_url: project.config.publish.url.clone(),
             extras: self.extras.into_iter().collect(),
             images: self.images.into_values().map(|built| built.image).collect(),
             matrix: project.config.cells(),

@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::Stdio;
 
-use crate::support::fake_github::{Asset, FakeGithub, Fault, TOKEN};
-use crate::support::{Project, finish, wait_until};
+use crate::support::fake_github::{Asset, FakeGithub, Fault, REPO, TOKEN};
+use crate::support::{Project, finish, program, wait_until};
 
 fn released() -> Project {
     let project = Project::publishable();
@@ -226,6 +226,66 @@ fn bad_credentials_and_a_misplaced_tag_stop_it_before_any_upload() {
     github.state().read_only = true;
     github.run(&project, "publish --dir site").exits(1).says("contents: write");
     assert!(github.state().releases.is_empty() && project.names_in("site").is_empty());
+}
+
+#[test]
+fn a_commit_with_other_workflows_is_released_once_its_tag_is_pushed() {
+    let project = Project::publishable();
+    for release in ["release --nightly", "release"] {
+        project.run(release).succeeds();
+        let [tag, commit] =
+            ["tag", "commit"].map(|key| project.manifest()[key].as_str().unwrap().to_owned());
+        // The default branch may also move on between the draft and its publishing.
+        for drafted in [false, true] {
+            let github = FakeGithub::start();
+            if drafted {
+                github.state().faults.insert(4, Fault::Refused(400));
+                github.run(&project, "publish").exits(1);
+                assert!(github.state().releases[0].draft);
+            }
+            github.state().other_workflows.insert(commit.clone());
+            let refused = github.run(&project, "publish").exits(1);
+
+            github.state().tags.insert(tag.clone(), commit.clone());
+            github.run(&project, "publish").succeeds();
+            let releases = github.state().releases.clone();
+            assert!(releases.len() == 1 && releases[0].tag == tag && !releases[0].draft);
+            assert_eq!(releases[0].assets.len(), project.names_in("dist").len());
+            refused
+                .says("workflows differ from the default branch's")
+                .says(&format!("git push origin {commit}:refs/tags/{tag}"));
+        }
+    }
+}
+
+#[test]
+fn the_installer_knows_where_it_is_published() {
+    let (project, github) = (released(), FakeGithub::start());
+    github.run(&project, "publish --dry-run").succeeds().says("sealed without an address");
+    github.run(&project, "release --publish").succeeds();
+    project.run("verify").succeeds();
+    if program("curl").is_some() {
+        let url = format!("{}/{REPO}/releases/download/v1.2.0/install.sh", github.url());
+        project
+            .shell(&format!("curl -fsSL {url} | sh -s -- --prefix ../home && ../home/bin/tool"))
+            .succeeds()
+            .says("hello from tool");
+    }
+
+    let assert_address = |variables: &[(&str, &str)], expected: &str| {
+        finish(project.command("release").envs(variables.iter().copied())).succeeds();
+        let script = project.read("dist/install.sh");
+        assert!(script.contains(&format!("\nrelease_url={expected}/v1.2.0\n")), "{script}");
+    };
+    let on = |host: &str, owner: &str| format!("https://{host}/{owner}/tool/releases/download");
+    project.shell("git remote add home https://me:secret@GitHub.com/remote/tool.git").succeeds();
+    assert_address(&[], &on("github.com", "remote"));
+    let job = [("GITHUB_REPOSITORY", "job/tool"), ("GITHUB_SERVER_URL", "https://git.example")];
+    assert_address(&job, &on("git.example", "job"));
+    project.append("matrix.toml", "[publish]\ngithub = \"named/tool\"\n");
+    assert_address(&job, &on("git.example", "named"));
+    project.append("matrix.toml", "url = \"https://files.example/tool/\"\n");
+    assert_address(&job, "https://files.example/tool");
 }
 
 #[test]

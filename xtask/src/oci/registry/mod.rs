@@ -60,6 +60,15 @@ impl Repository {
         })
     }
 
+    /// Takes a user and a password for when no login is given or stored.
+    pub fn or_login(self, spare: Option<(String, String)>) -> Repository {
+        if let Some((user, password)) = spare.filter(|_| self.login().is_none()) {
+            let login = Some(Login::UsernamePassword(user, password));
+            return Repository { login: login.into(), ..self };
+        }
+        self
+    }
+
     /// The bytes of a manifest or an index, by tag or by digest, if the repository has it.
     pub fn manifest(&self, selector: &str) -> Result<Option<Vec<u8>>> {
         let request = self
@@ -206,6 +215,9 @@ impl Repository {
         let remedy = match status {
             401 | 403 if self.login().is_some() => format!(
                 "; the login was refused or lacks the right, so run `docker login {host}` again"
+            ),
+            401 | 403 if self.access == Access::Push => format!(
+                "; set TIERONE_REGISTRY_USER and TIERONE_REGISTRY_PASSWORD, or run `docker login {host}` or `podman login {host}`"
             ),
             401 | 403 => format!("; run `docker login {host}` or `podman login {host}`"),
             _ => String::new(),

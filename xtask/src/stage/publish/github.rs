@@ -17,6 +17,8 @@ struct GithubRelease<'a> {
     github: Github,
     notes: String,
     latest: bool,
+    /// Whether the repository has the tag.
+    tagged: bool,
     /// The draft or the published release, once there is one.
     ours: Option<Release>,
     /// The nightlies to delete.
@@ -31,6 +33,11 @@ pub fn open<'a>(shipment: &'a Shipment, repo: &GithubRepo) -> Result<Box<dyn Des
     if let Some(asset) = shipment.assets.iter().find(|asset| asset.size >= ASSET_SIZE_LIMIT) {
         bail!("{} is too large for GitHub, whose limit is 2 GiB", asset.name);
     }
+    if manifest.download_url.is_none() {
+        eprintln!(
+            "note: install.sh was sealed without an address, so it needs --from; set `github = \"{repo}\"` under [publish] in matrix.toml before `release`"
+        );
+    }
     if shipment.options.dry_run && github::token().is_none() {
         eprintln!("note: with no GITHUB_TOKEN, this does not know what {repo} already has");
         return Ok(Box::new(Unseen(fresh_intentions(shipment, repo))));
@@ -38,6 +45,7 @@ pub fn open<'a>(shipment: &'a Shipment, repo: &GithubRepo) -> Result<Box<dyn Des
     let github = Github::new(repo)?;
     let releases = retry(|_| github.releases())?;
     let ours = find(&releases, tag).cloned();
+    let mut tagged = None;
     match &ours {
         Some(release) if !release.draft && manifest.is_nightly() => {}
         Some(release) if !release.draft => {
@@ -50,11 +58,10 @@ pub fn open<'a>(shipment: &'a Shipment, repo: &GithubRepo) -> Result<Box<dyn Des
         }
         // GitHub would ignore our commit, and show the release at the tag's.
         _ => {
-            if let (Some(tagged), Some(commit)) =
-                (retry(|_| github.tagged_commit(tag))?, &manifest.commit)
-            {
+            tagged = retry(|_| github.tagged_commit(tag))?;
+            if let (Some(tagged), Some(commit)) = (&tagged, &manifest.commit) {
                 ensure!(
-                    tagged == *commit,
+                    tagged == commit,
                     "the tag {tag} in {repo} is on commit {tagged}, and this release is of {commit}; release that commit, or raise the version"
                 );
             }
@@ -69,7 +76,8 @@ pub fn open<'a>(shipment: &'a Shipment, repo: &GithubRepo) -> Result<Box<dyn Des
         Vec::new()
     };
     let notes = notes::render(shipment, repo);
-    Ok(Box::new(GithubRelease { shipment, github, notes, latest, ours, surplus }))
+    let tagged = tagged.is_some();
+    Ok(Box::new(GithubRelease { shipment, github, notes, latest, tagged, ours, surplus }))
 }
 
 pub fn has_nightly(repo: &GithubRepo, tag: &str, dry_run: bool) -> Result<bool> {
@@ -134,11 +142,20 @@ impl GithubRelease<'_> {
             .and_then(|it| it.body.as_deref());
         Description {
             tag: &manifest.tag,
-            commit: manifest.commit.as_deref(),
+            // GitHub refuses a job's token any commit with other workflows than the default branch.
+            commit: manifest.commit.as_deref().filter(|_| !self.tagged),
             notes: written.filter(|it| !it.trim().is_empty()).unwrap_or(&self.notes),
             prerelease: manifest.is_nightly() || version::is_prerelease(&manifest.tag),
             latest: self.latest,
         }
+    }
+
+    /// Whether we made `draft` before its tag was pushed. It still names the commit, so GitHub
+    /// would go on refusing it.
+    fn predates_tag(&self, draft: &Release) -> bool {
+        self.tagged
+            && is_made_by_tierone(draft)
+            && self.shipment.manifest.commit.as_ref() == Some(&draft.target_commitish)
     }
 
     fn create_draft(&self) -> Result<Release> {
@@ -220,6 +237,10 @@ impl Destination for GithubRelease<'_> {
     fn stage(&mut self) -> Result<()> {
         let draft = match &self.ours {
             Some(release) if !release.draft => return Ok(()),
+            Some(draft) if self.predates_tag(draft) => {
+                retry(|_| self.github.delete_release(draft))?;
+                self.create_draft()?
+            }
             Some(draft) => draft.clone(),
             None => self.create_draft()?,
         };

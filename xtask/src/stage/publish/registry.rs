@@ -11,7 +11,7 @@ use crate::mistake::Mistake;
 use crate::oci::reference::Location;
 use crate::oci::registry::{Access, Repository};
 use crate::oci::{self, Digest};
-use crate::{nightly, report, version};
+use crate::{github, nightly, report, version};
 
 pub struct Registry<'a> {
     shipment: &'a Shipment<'a>,
@@ -33,6 +33,7 @@ impl<'a> Registry<'a> {
         }
         let mut pushes = Vec::new();
         for index in indexes {
+            github::registry::keep_token_from(prefix)?;
             let layout = shipment.dir.join(index.layout());
             ensure!(
                 layout.is_dir(),
@@ -41,6 +42,7 @@ impl<'a> Registry<'a> {
             );
             let repository =
                 Repository::new(prefix.join(&index.name).map_err(Mistake)?, Access::Push)?;
+            let repository = repository.or_login(github::registry::job_login(prefix));
             let tags = tags_to_set(shipment, index, &repository)?;
             pushes.push(Push { index, repository, tags });
         }

@@ -127,6 +127,13 @@ fn save(state: &mut State, mut release: Release, change: &Value, status: u16) ->
         release.tag = text("tag_name").unwrap_or(format!("untagged-{}", release.id));
     }
     release.commit = text("target_commitish").unwrap_or(release.commit);
+    // A job's token may not name such a commit, even for a tag that exists, or in an earlier request.
+    if state.other_workflows.contains(&release.commit) {
+        return match status {
+            201 => error(403, "Resource not accessible by integration"),
+            _ => not_found(),
+        };
+    }
     release.body = text("body").unwrap_or(release.body);
     release.draft = change["draft"].as_bool().unwrap_or(status == 200 && was_draft);
     release.prerelease = change["prerelease"].as_bool().unwrap_or(release.prerelease);

@@ -25,6 +25,8 @@ pub struct State {
     /// Whether assets lack a `digest`, as old ones do.
     pub no_digests: bool,
     pub read_only: bool,
+    /// The commits whose workflows differ from the default branch's.
+    pub other_workflows: BTreeSet<String>,
     /// A page's size, if less than the client asks for.
     pub page_size: Option<usize>,
     /// Each as its method and path.

@@ -1,0 +1,33 @@
+//! Where `install.sh` downloads from. It is sealed with the release, so `release` has to know.
+
+use std::path::Path;
+
+use crate::config::{Config, GithubRepo, GithubServer};
+use crate::process;
+
+/// `destination` is the repository that this run is known to publish to.
+pub fn find(config: &Config, destination: Option<GithubRepo>) -> Option<String> {
+    let (publish, server) = (&config.publish, GithubServer::from_environment());
+    let repo = destination.or_else(|| publish.github.clone()).or_else(repository_of_job);
+    let of_package = || {
+        let public = GithubServer::public();
+        let mut addresses = config.products.values().filter_map(|it| it.about.repository.as_ref());
+        Some(public.downloads(&addresses.find_map(|address| public.repository(address))?))
+    };
+    let of_remote = || Some(server.downloads(&server.repository(&remote(&config.root)?)?));
+    let named = publish.url.clone().or(repo.map(|repo| server.downloads(&repo)));
+    named.or_else(of_package).or_else(of_remote)
+}
+
+/// The repository whose workflow runs us.
+pub fn repository_of_job() -> Option<GithubRepo> {
+    std::env::var("GITHUB_REPOSITORY").ok()?.parse().ok()
+}
+
+/// The address of `origin`, or of the only remote.
+fn remote(root: &Path) -> Option<String> {
+    let git =
+        |args: &[&str]| process::output(process::command("git").args(args).current_dir(root)).ok();
+    let names = git(&["remote"]).filter(|names| !names.is_empty())?;
+    git(&["remote", "get-url", "--", if names.contains('\n') { "origin" } else { &names }])
+}
