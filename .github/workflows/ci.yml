@@ -7,7 +7,7 @@ on:
     branches: [main, master]
 
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  group: tierone/ci.yml-${{ github.ref }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 permissions: {}
@@ -30,7 +30,10 @@ jobs:
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
+          # A build may ask `git describe` for its version.
+          fetch-depth: 0
           persist-credentials: false
+          submodules: recursive
       - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           path: |
@@ -41,11 +44,15 @@ jobs:
           key: ${{ github.job }}-${{ hashFiles('**/Cargo.lock', '**/matrix.toml', '**/rust-toolchain*') }}
           restore-keys: ${{ github.job }}-
       - name: Set up the machine
-        run: 'sudo apt-get update && grep -v ''^#'' .ci/packages | xargs sudo apt-get install --yes --no-install-recommends'
+        run: '.ci/github-setup'
       - name: Install Tierone
         env:
           CARGO_TARGET_DIR: ${{ runner.temp }}/target/install
+          # The project may pin a Rust that is too old for Tierone.
+          RUSTUP_TOOLCHAIN: stable
         run: 'cargo install --locked --root "$RUNNER_TEMP/handover" --debug --path ./xtask'
+      - name: Install the project's Rust
+        run: rustup show active-toolchain || rustup toolchain install
       - name: Plan the checks
         id: plan
         run: |
@@ -167,7 +174,10 @@ jobs:
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
+          # A build may ask `git describe` for its version.
+          fetch-depth: 0
           persist-credentials: false
+          submodules: recursive
       - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           path: |
@@ -178,11 +188,15 @@ jobs:
           key: ${{ github.job }}-${{ hashFiles('**/Cargo.lock', '**/matrix.toml', '**/rust-toolchain*') }}
           restore-keys: ${{ github.job }}-
       - name: Set up the machine
-        run: 'sudo apt-get update && grep -v ''^#'' .ci/packages | xargs sudo apt-get install --yes --no-install-recommends'
+        run: '.ci/github-setup'
       - name: Install Tierone
         env:
           CARGO_TARGET_DIR: ${{ runner.temp }}/target/install
+          # The project may pin a Rust that is too old for Tierone.
+          RUSTUP_TOOLCHAIN: stable
         run: 'cargo install --locked --root "$RUNNER_TEMP/handover" --debug --path ./xtask'
+      - name: Install the project's Rust
+        run: rustup show active-toolchain || rustup toolchain install
       - name: Test
         env:
           CARGO_TARGET_DIR: ${{ runner.temp }}/target

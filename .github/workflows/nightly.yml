@@ -7,7 +7,7 @@ on:
   workflow_dispatch:
 
 concurrency:
-  group: ${{ github.workflow }}
+  group: tierone/nightly.yml
   cancel-in-progress: false
 
 permissions: {}
@@ -30,7 +30,10 @@ jobs:
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
+          # A build may ask `git describe` for its version.
+          fetch-depth: 0
           persist-credentials: false
+          submodules: recursive
       - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           path: |
@@ -41,11 +44,15 @@ jobs:
           key: ${{ github.job }}-${{ hashFiles('**/Cargo.lock', '**/matrix.toml', '**/rust-toolchain*') }}
           restore-keys: ${{ github.job }}-
       - name: Set up the machine
-        run: 'sudo apt-get update && grep -v ''^#'' .ci/packages | xargs sudo apt-get install --yes --no-install-recommends'
+        run: '.ci/github-setup'
       - name: Install Tierone
         env:
           CARGO_TARGET_DIR: ${{ runner.temp }}/target/install
+          # The project may pin a Rust that is too old for Tierone.
+          RUSTUP_TOOLCHAIN: stable
         run: 'cargo install --locked --root "$RUNNER_TEMP/handover" --debug --path ./xtask'
+      - name: Install the project's Rust
+        run: rustup show active-toolchain || rustup toolchain install
       - name: Plan the checks
         id: plan
         run: |
@@ -191,8 +198,7 @@ jobs:
           GITHUB_TOKEN: ${{ github.token }}
           REGISTRY: ${{ vars.TIERONE_REGISTRY }}
           TIERONE_REGISTRY_USER: ${{ vars.TIERONE_REGISTRY_USER || github.actor }}
-          # The job's token goes only to a registry that has no user of its own, which is GitHub's.
-          TIERONE_REGISTRY_PASSWORD: ${{ secrets.TIERONE_REGISTRY_PASSWORD || !vars.TIERONE_REGISTRY_USER && github.token || '' }}
+          TIERONE_REGISTRY_PASSWORD: ${{ secrets.TIERONE_REGISTRY_PASSWORD }}
           TIERONE_SIGNING_KEY: ${{ secrets.TIERONE_SIGNING_KEY }}
           TIERONE_SIGNING_PASSWORD: ${{ secrets.TIERONE_SIGNING_PASSWORD }}
         run: |

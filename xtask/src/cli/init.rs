@@ -4,6 +4,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::config::{self, Config, schema};
+use crate::starter::ignore;
 use crate::{files, report, starter, workflows};
 
 pub fn run() -> Result<()> {
@@ -17,7 +18,9 @@ pub fn run() -> Result<()> {
         report::print(format!("{}  {name}\n", if exists { "kept " } else { "wrote" }));
         Ok(())
     };
-    offer(&here.join(config::FILE_NAME), &|| starter::matrix(&here))?;
+    offer(&here.join(config::FILE_NAME), &|| {
+        starter::matrix(&here, workflows::install::own_origin())
+    })?;
     let config = Config::find(&here)?;
     if fs::read(here.join(config::FILE_NAME))?.starts_with(starter::SCHEMA_LINE.as_bytes()) {
         offer(&here.join(schema::FILE_NAME), &|| Ok(schema::JSON.to_owned()))?;
@@ -25,16 +28,16 @@ pub fn run() -> Result<()> {
     for (file, text) in workflows::stale(&config) {
         offer(&file, &|| Ok(text.clone()))?;
     }
+    match ignore::add_output(&here) {
+        Ok(true) => report::print(format!("added  dist/ to {}\n", ignore::FILE_NAME)),
+        Ok(false) => {}
+        Err(error) => eprintln!("warning: {error:#}; make git ignore dist/ yourself"),
+    }
     eprintln!(
         "Read the smoke check in {}, then run `{} release`.",
         config::FILE_NAME,
         report::own_name()
     );
-    if config.github.install.is_empty() {
-        eprintln!(
-            "Before you push the workflows, say where they get Tierone: set `[github] install = [\"--git\", \"URL\", \"tierone\"]` and run `{} workflows`.",
-            report::own_name()
-        );
-    }
+    super::workflows::warn_about_install(&config);
     Ok(())
 }

@@ -1,5 +1,6 @@
 use anyhow::{Result, ensure};
 
+use crate::config::Config;
 use crate::{report, workflows};
 
 #[derive(clap::Args)]
@@ -11,6 +12,7 @@ pub struct Flags {
 
 pub fn run(flags: Flags) -> Result<()> {
     let config = super::config()?;
+    warn_about_install(&config);
     if flags.check {
         let stale = workflows::stale(&config);
         let names: String =
@@ -26,4 +28,10 @@ pub fn run(flags: Flags) -> Result<()> {
         }
     }
     Ok(())
+}
+
+pub fn warn_about_install(config: &Config) {
+    if let Some(warning) = workflows::install::warning(config) {
+        eprintln!("warning: {warning}");
+    }
 }

@@ -1,6 +1,7 @@
 //! A first `matrix.toml`, from Cargo's metadata or from what Make would build.
 
 mod dry_run;
+pub mod ignore;
 mod make;
 
 use std::path::Path;
@@ -20,12 +21,17 @@ arch = [\"x64\", \"arm64\", \"riscv64\"]
 libc = [\"gnu\", \"musl\"]
 ";
 
-pub fn matrix(dir: &Path) -> Result<String> {
+/// `install` has the arguments with which Cargo installs this Tierone, if they are known.
+pub fn matrix(dir: &Path, install: Option<Vec<String>>) -> Result<String> {
     let products = match Workspace::load(dir)? {
         Some(workspace) => cargo_products(&workspace)?,
         None => make::product(dir)?,
     };
-    Ok(format!("{SCHEMA_LINE}{HEADER}{products}"))
+    let github = install.map_or(String::new(), |arguments| {
+        let arguments = toml::Value::from(arguments);
+        format!("\n[github]\ninstall = {arguments}  # where the workflows get Tierone\n")
+    });
+    Ok(format!("{SCHEMA_LINE}{HEADER}{github}{products}"))
 }
 
 fn cargo_products(workspace: &Workspace) -> Result<String, Mistake> {

@@ -1,4 +1,4 @@
-name: CI
+name: %title%
 
 on:
   pull_request:
@@ -6,5 +6,5 @@ on:
     branches: [main, master]
 
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  group: %group%-${{ github.ref }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}

@@ -1,4 +1,4 @@
-name: Nightly
+name: %title%
 
 on:
   schedule:
@@ -6,5 +6,5 @@ on:
   workflow_dispatch:
 
 concurrency:
-  group: ${{ github.workflow }}
+  group: %group%
   cancel-in-progress: false

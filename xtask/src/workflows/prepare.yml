@@ -1,6 +1,9 @@
       - uses: %actions/checkout%
         with:
+          # A build may ask `git describe` for its version.
+          fetch-depth: 0
           persist-credentials: false
+          submodules: recursive
       - uses: %actions/cache% # if cached
         with: # if cached
           path: | # if cached
@@ -15,4 +18,8 @@
       - name: Install Tierone
         env:
           CARGO_TARGET_DIR: ${{ runner.temp }}/target/install
+          # The project may pin a Rust that is too old for Tierone.
+          RUSTUP_TOOLCHAIN: stable
         run: %install%
+      - name: Install the project's Rust
+        run: rustup show active-toolchain || rustup toolchain install

@@ -35,8 +35,7 @@
           GITHUB_TOKEN: ${{ github.token }}
           REGISTRY: ${{ vars.TIERONE_REGISTRY }}
           TIERONE_REGISTRY_USER: ${{ vars.TIERONE_REGISTRY_USER || github.actor }}
-          # The job's token goes only to a registry that has no user of its own, which is GitHub's.
-          TIERONE_REGISTRY_PASSWORD: ${{ secrets.TIERONE_REGISTRY_PASSWORD || !vars.TIERONE_REGISTRY_USER && github.token || '' }}
+          TIERONE_REGISTRY_PASSWORD: ${{ secrets.TIERONE_REGISTRY_PASSWORD }}
           TIERONE_SIGNING_KEY: ${{ secrets.TIERONE_SIGNING_KEY }}
           TIERONE_SIGNING_PASSWORD: ${{ secrets.TIERONE_SIGNING_PASSWORD }}
         run: |

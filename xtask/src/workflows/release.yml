@@ -1,9 +1,9 @@
-name: Release
+name: %title%
 
 on:
   push:
     tags: ['v[0-9]*']
 
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  group: %group%-${{ github.ref }}
   cancel-in-progress: false

@@ -33,9 +33,42 @@ fn init_overwrites_nothing_and_needs_a_project() {
     project.write(".github/workflows/ci.yml", "mine");
     project.run("init").succeeds().says("kept");
     assert_eq!(project.read(".github/workflows/ci.yml"), "mine");
-    assert_eq!(project.names_in(".github/workflows"), ["ci.yml", "nightly.yml", "release.yml"]);
+    assert_eq!(
+        project.names_in(".github/workflows"),
+        ["ci.yml", "nightly.yml", "release.yml", "tierone-ci.yml"]
+    );
     assert_eq!(project.read("matrix.toml"), before);
     Project::empty().run("init").exits(2).says("no Cargo.toml and no Makefile");
+}
+
+#[test]
+fn init_makes_git_ignore_the_output_once_and_keeps_the_rest() {
+    for (before, added) in [
+        (None, "/dist/\n"),
+        (Some("*.o"), "\n/dist/\n"),
+        (Some("\u{feff}"), "/dist/\n"),
+        (Some("\u{feff}*.o\r\n*.json"), "\r\n/dist/\r\n"),
+        (Some("\u{feff}dist\r\n"), ""),
+        (Some("dist/*\n"), ""),
+        (Some("/dist/\n!dist\n"), "/dist/\n"),
+    ] {
+        let project = Project::tool();
+        project.shell("git init -q && git config core.excludesFile /dev/null").succeeds();
+        before.map(|text| project.write(".gitignore", text));
+        for _ in 0..2 {
+            project.run("init").succeeds();
+            assert_eq!(project.read(".gitignore"), before.unwrap_or_default().to_owned() + added);
+        }
+        project.write("dist/file", "").shell("git check-ignore dist/file").succeeds();
+    }
+
+    let before_git = Project::tool();
+    for _ in 0..2 {
+        before_git.run("init").succeeds();
+        assert_eq!(before_git.read(".gitignore"), "/dist/\n");
+    }
+    before_git.write(".gitignore", "a\0\n\0").run("init").succeeds().says("not in UTF-8");
+    assert_eq!(before_git.read(".gitignore"), "a\0\n\0");
 }
 
 #[test]

@@ -26,4 +26,5 @@ mod support;
 mod tools;
 mod usage;
 mod vm;
+mod workflow_trust;
 mod workflows;

@@ -10,7 +10,8 @@ use crate::support::registry::{LOGIN, Registry};
 use crate::support::{NATIVE, Project, TIERONE, finish, skip};
 
 /// Stand-ins for what would change this machine, take minutes, or pull from a public registry.
-const STAND_INS: [(&str, &str); 5] = [
+const STAND_INS: [(&str, &str); 6] = [
+    ("bin/rustup", "#!/bin/sh\n"),
     ("bin/sudo", "#!/bin/sh\n"),
     (
         "bin/cargo",
@@ -44,6 +45,7 @@ fn repository() -> Option<Project> {
         .replace("matrix.toml", "files = {", "image = \"tool\"\nfiles = { \"bin/java\" = \"java\",")
         .append("matrix.toml", "[[product.tool.check]]\nrun = [\"bin/java\"]\nneeds = [\"jvm\"]\nexpect = \"a musl JVM\"\n")
         .append("matrix.toml", "[matrix]\narch = [\"x64\", \"riscv64\"]\nlibc = [\"musl\"]\n")
+        .append("matrix.toml", "[github]\ninstall = [\"--path\", \"tierone\"]\n[publish]\ngithub = \"upstream/tool\"\n")
         .shell(&format!("cargo generate-lockfile --offline && strip -o ../tierone '{TIERONE}'"))
         .succeeds();
     project.run("workflows").succeeds();
@@ -131,6 +133,9 @@ fn a_version_tag_publishes_the_release_and_its_image() {
     let sums = release.assets.iter().find(|it| it.name == "SHA256SUMS").unwrap();
     assert_eq!(sums.content, project.read("../v1.2.0/attested").as_bytes());
     assert!(!registry.is_empty());
+    let installer = release.assets.iter().find(|it| it.name == "install.sh").unwrap();
+    let address = format!("release_url={}/{REPO}/releases/download/v1.2.0", github.url());
+    assert!(String::from_utf8_lossy(&installer.content).contains(&address));
 }
 
 #[test]
@@ -185,7 +190,7 @@ fn riscv64_hardware_is_opt_in_and_never_serves_a_fork() {
 }
 
 #[test]
-fn settings_stay_text_and_other_workflows_are_not_overwritten() {
+fn settings_stay_text() {
     let project = Project::tool();
     project.append("matrix.toml", "[github]\ninstall = [\"--path\", \"my tools\"]\nsetup = \"echo '100%' # if x: ${{ y }}\\nid\"\n");
     project.run("workflows").succeeds();
@@ -199,12 +204,40 @@ fn settings_stay_text_and_other_workflows_are_not_overwritten() {
         .run("workflows --check")
         .exits(1)
         .says("nightly.yml");
-    project
-        .write(".github/workflows/ci.yml", "name: Mine\n")
-        .run("workflows")
-        .exits(2)
-        .says("in the way");
-    assert_eq!(project.read(".github/workflows/ci.yml"), "name: Mine\n");
+}
+
+#[test]
+fn the_users_workflows_keep_their_files_and_their_groups() {
+    let project = Project::tool();
+    let theirs = ["ci.yml", "Release.yml", "tierone-release.yml"];
+    for name in theirs {
+        project.write(&format!(".github/workflows/{name}"), "name: CI\n");
+    }
+    project.run("workflows").succeeds();
+    project.run("workflows --check").succeeds();
+    for name in theirs {
+        assert_eq!(project.read(&format!(".github/workflows/{name}")), "name: CI\n");
+    }
+    let ours = ["nightly.yml", "tierone-ci.yml", "tierone-release-2.yml"];
+    assert_eq!(
+        ours.map(|file| workflow(&project, file)["name"].clone()),
+        ["Nightly", "Tierone CI", "Tierone Release"]
+    );
+    let group = |file| {
+        let github = json!({ "workflow": "Nightly", "ref": "REF" });
+        expand(&workflow(&project, file)["concurrency"]["group"], &json!({ "github": github }))
+    };
+    assert_eq!(
+        ours.map(group),
+        ["tierone/nightly.yml", "tierone/tierone-ci.yml-REF", "tierone/tierone-release-2.yml-REF"]
+    );
+
+    project.shell(&format!("cd .github/workflows && rm {}", theirs.join(" "))).succeeds();
+    project.run("workflows --check").succeeds();
+    project.append("matrix.toml", "[github]\nsetup = \"true\"\n");
+    project.run("workflows --check").exits(1).says("tierone-ci.yml");
+    project.run("workflows").succeeds();
+    assert_eq!(project.names_in(".github/workflows"), ours);
 }
 
 #[test]

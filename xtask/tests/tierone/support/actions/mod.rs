@@ -87,6 +87,7 @@ impl Actions<'_> {
                 .current_dir(workspace.join(as_text(&job["defaults"]["run"]["working-directory"])))
                 .envs(self.env.iter().cloned())
                 .env("RUNNER_TEMP", &temp)
+                .env("GITHUB_ACTOR", as_text(&context["github"]["actor"]))
                 .env("TIERONE_WORK_DIR", temp.join("work"))
                 .env("GITHUB_OUTPUT", &output)
                 .env("GITHUB_STEP_SUMMARY", self.dir.join("summary.md"))
@@ -119,8 +120,13 @@ impl Actions<'_> {
         assert!(commit.len() == 40 && commit.chars().all(|c| c.is_ascii_hexdigit()));
         match action {
             "actions/checkout" => {
-                let depth = if input("fetch-depth") == "0" { "" } else { "--depth 1" };
-                shell(&format!("git clone -q --no-local {depth} \"$1\" \"$2\""), [&self.project.dir, workspace]);
+                let depth = if input("fetch-depth") == "0" { "" } else { "--depth 1 --no-tags" };
+                let submodules = if input("submodules") == "recursive" { "--recurse-submodules" } else { "" };
+                assert_eq!(input("persist-credentials"), "false", "the token stays in the checkout");
+                shell(
+                    &format!("git -c protocol.file.allow=always clone -q --no-local {depth} {submodules} \"$1\" \"$2\""),
+                    [&self.project.dir, workspace],
+                );
             }
             // Like the real action, this loses the executable bit.
             "actions/upload-artifact" => shell(
