@@ -7,6 +7,7 @@ mod checksums;
 mod cli;
 mod config;
 mod contents;
+mod cpu;
 mod deb;
 mod digest;
 mod dist;

@@ -48,6 +48,9 @@ pub struct Manifest {
     pub images: Vec<Image>,
     pub image_indexes: Vec<ImageIndex>,
     pub checks: Vec<CheckRecord>,
+    /// The smoke checks that also passed on the baseline CPU. Any other outcome is in `checks`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub baseline_passes: Vec<CheckRecord>,
     /// Steps other than checks that failed.
     pub failures: Vec<Failure>,
 }

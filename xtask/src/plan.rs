@@ -7,6 +7,7 @@ use crate::builder;
 use crate::config::{
     Builder, CARGO_TEST, Check, Config, MakeSource, Need, Product, Program, Recipe,
 };
+use crate::manifest::ArtifactKind;
 use crate::mistake::{Mistake, suggest};
 use crate::runner::Runner;
 use crate::target::{Arch, Cell, Target};
@@ -38,6 +39,7 @@ pub enum Step {
     Fixtures(Cell),
     Check { cell: Cell, name: String, host_build: Option<Target> },
     CargoTest(Cell),
+    CheckDeb(Cell),
     Image(Cell),
     CheckImage(Cell),
     Seal,
@@ -154,6 +156,7 @@ impl Plan {
         }
         if goal == Goal::Seal {
             for cell in &cells {
+                draft.deb(&config.products[&cell.product], cell);
                 draft.image(config, cell);
             }
             draft.add(Step::Seal, Vec::new());
@@ -207,7 +210,13 @@ impl Draft {
         self.add(Step::Package(cell.clone()), vec![audit])
     }
 
-    fn check(&mut self, product: &Product, cell: &Cell, check: &Check, host_build: Option<Target>) {
+    fn check(
+        &mut self,
+        product: &Product,
+        cell: &Cell,
+        check: &Check,
+        host_build: Option<Target>,
+    ) -> usize {
         let mut after = vec![self.package(product, cell)];
         after.extend(
             host_build
@@ -233,7 +242,7 @@ impl Draft {
             ));
             after.push(self.add(Step::Fixtures(cell.clone()), Vec::new()));
         }
-        self.add(Step::Check { cell: cell.clone(), name: check.name.clone(), host_build }, after);
+        self.add(Step::Check { cell: cell.clone(), name: check.name.clone(), host_build }, after)
     }
 
     fn cargo_test(&mut self, product: &Product, cell: &Cell) {
@@ -242,6 +251,16 @@ impl Draft {
         }
         let package = self.package(product, cell);
         self.add(Step::CargoTest(cell.clone()), vec![package]);
+    }
+
+    fn deb(&mut self, product: &Product, cell: &Cell) {
+        if product.kinds(cell.target).contains(&ArtifactKind::Deb) {
+            let mut after = vec![self.package(product, cell)];
+            for check in product.checks_on(cell.target).filter(|check| check.is_plain_smoke()) {
+                after.push(self.check(product, cell, check, None));
+            }
+            self.add(Step::CheckDeb(cell.clone()), after);
+        }
     }
 
     fn image(&mut self, config: &Config, cell: &Cell) {
@@ -282,6 +301,7 @@ impl Step {
             Step::Fixtures(_) => "fixtures",
             Step::Check { .. } => "check",
             Step::CargoTest(_) => CARGO_TEST,
+            Step::CheckDeb(_) => "check-deb",
             Step::Image(_) => "image",
             Step::CheckImage(_) => "check-image",
             Step::Seal => "seal",
@@ -294,7 +314,8 @@ impl Step {
                 Some(cell)
             }
             Step::TestProgram { cell, .. } | Step::Check { cell, .. } => Some(cell),
-            Step::CargoTest(cell) | Step::Image(cell) | Step::CheckImage(cell) => Some(cell),
+            Step::CargoTest(cell) | Step::CheckDeb(cell) => Some(cell),
+            Step::Image(cell) | Step::CheckImage(cell) => Some(cell),
             Step::Provision(_) | Step::Seal => None,
         }
     }

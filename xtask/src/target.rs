@@ -18,9 +18,10 @@ pub struct ArchRow {
     pub elf_machine: u16,
     pub oci: &'static str,
     pub debian: &'static str,
-    /// The oldest CPU that a release must run on, as QEMU and as zig name it.
-    pub qemu_cpu: &'static str,
+    /// The oldest CPU that a release must run on, as zig names it.
     pub zig_cpu: &'static str,
+    /// The largest page size that kernels are built with.
+    pub largest_page: u64,
     pub ci_label: &'static str,
     pub glibc_loader: &'static str,
     /// The oldest glibc that Rust supports here.
@@ -35,8 +36,8 @@ const ARCHES: [ArchRow; 3] = [
         elf_machine: elf::EM_X86_64.0,
         oci: "amd64",
         debian: "amd64",
-        qemu_cpu: "qemu64",
         zig_cpu: "x86_64",
+        largest_page: 4 << 10,
         ci_label: "ubuntu-24.04",
         glibc_loader: "/lib64/ld-linux-x86-64.so.2",
         glibc_floor: GlibcVersion([2, 17, 0]),
@@ -48,8 +49,8 @@ const ARCHES: [ArchRow; 3] = [
         elf_machine: elf::EM_AARCH64.0,
         oci: "arm64",
         debian: "arm64",
-        qemu_cpu: "cortex-a72",
         zig_cpu: "generic",
+        largest_page: 64 << 10,
         ci_label: "ubuntu-24.04-arm",
         glibc_loader: "/lib/ld-linux-aarch64.so.1",
         glibc_floor: GlibcVersion([2, 17, 0]),
@@ -61,8 +62,8 @@ const ARCHES: [ArchRow; 3] = [
         elf_machine: elf::EM_RISCV.0,
         oci: "riscv64",
         debian: "riscv64",
-        qemu_cpu: "sifive-u54",
         zig_cpu: "generic_rv64+m+a+f+d+c",
+        largest_page: 4 << 10,
         ci_label: "ubuntu-24.04-riscv",
         glibc_loader: "/lib/ld-linux-riscv64-lp64d.so.1",
         glibc_floor: GlibcVersion([2, 29, 0]),

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::Narrow;
 use crate::config;
+use crate::cpu::Cpu;
 use crate::plan::{Goal, Plan, host_jvms};
 use crate::runner::{Fleet, Machine, Runner};
 use crate::stage::provision;
@@ -85,7 +86,7 @@ fn machines(runners: &[Runner], tools: &Tools) -> Result<()> {
     report::print(format!("This machine:\n{}", describe(Machine::local())));
     for board in runners.iter().filter(|it| matches!(it, Runner::Ssh(_))) {
         // A board is what it is, whichever architecture is asked for.
-        let machine = Fleet::default().machine(board, tools, Arch::Riscv64);
+        let machine = Fleet::default().machine(board, tools, Cpu::oldest(Arch::Riscv64));
         report::print(format!("\n{board}:\n{}", describe(&machine.context(board.to_string())?)));
     }
     Ok(())

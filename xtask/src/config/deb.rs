@@ -1,5 +1,7 @@
 //! Checks a product's `deb` table.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::raw::Text;
@@ -13,6 +15,8 @@ pub struct Deb {
     pub description: String,
     /// Dependencies that the audit cannot see.
     pub depends: Vec<String>,
+    /// The packages that hold shared libraries, by the library's name.
+    pub libraries: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
@@ -22,6 +26,8 @@ pub struct RawDeb {
     description: Text,
     #[serde(default)]
     depends: Vec<Text>,
+    #[serde(default)]
+    libraries: BTreeMap<String, Text>,
 }
 
 pub fn check(source: &Source, product_name: &Text, raw: &RawDeb) -> Result<Deb, Mistake> {
@@ -44,5 +50,10 @@ pub fn check(source: &Source, product_name: &Text, raw: &RawDeb) -> Result<Deb, 
         maintainer: line(&raw.maintainer)?,
         description: line(&raw.description)?,
         depends: raw.depends.iter().map(line).collect::<Result<_, _>>()?,
+        libraries: raw
+            .libraries
+            .iter()
+            .map(|(library, package)| Ok((library.clone(), line(package)?)))
+            .collect::<Result<_, Mistake>>()?,
     })
 }

@@ -29,6 +29,7 @@ pub use self::publish::GithubRepo;
 pub use self::runners::{Github, Runners};
 pub use self::settings::{Builder, Settings};
 pub use self::source::{Source, resolve_inside};
+use crate::cpu::Cpu;
 use crate::manifest::{ArtifactKind, Level};
 use crate::mistake::Mistake;
 use crate::target::{Arch, Cell, GlibcVersion, Libc, Target};
@@ -69,6 +70,7 @@ pub struct Product {
     /// Shared libraries that programs may need besides the C library's own.
     pub libraries: Vec<String>,
     glibc: BTreeMap<Arch, GlibcVersion>,
+    baselines: BTreeMap<Arch, Cpu>,
     pub fixtures: Option<Fixtures>,
     pub checks: Vec<Check>,
     pub about: About,
@@ -242,6 +244,11 @@ impl Product {
         (target.libc == Libc::Gnu).then_some(floor)
     }
 
+    /// The oldest CPU that the product must run on.
+    pub fn baseline(&self, arch: Arch) -> Cpu {
+        self.baselines.get(&arch).copied().unwrap_or(Cpu::oldest(arch))
+    }
+
     pub fn checks_on(&self, target: Target) -> impl Iterator<Item = &Check> {
         self.checks.iter().filter(move |check| check.targets.contains(&target))
     }
@@ -253,6 +260,11 @@ impl Check {
             Program::Shipped(_) => None,
             Program::Test { bin, .. } => Some(bin),
         }
+    }
+
+    /// Whether it takes nothing but the product's files, so that it can be repeated anywhere.
+    pub fn is_plain_smoke(&self) -> bool {
+        self.level() == Level::Smoke && self.needs.is_empty()
     }
 
     pub fn level(&self) -> Level {

@@ -9,6 +9,7 @@ use toml::Spanned;
 use super::raw::{self, Text};
 use super::source::{Source, resolve_inside};
 use super::{CargoRecipe, MakeSource, Product, Recipe, Scope, checks, deb, image, make, settings};
+use crate::cpu::Cpu;
 use crate::documents;
 use crate::files::names_in;
 use crate::manifest::is_plain_name;
@@ -98,6 +99,7 @@ pub fn check(
         links,
         libraries: raw.libraries,
         glibc,
+        baselines: baselines(source, &raw.baseline)?,
         fixtures: raw.fixtures.map(|fixtures| checks::fixtures(scope, fixtures)).transpose()?,
         checks: checks::check_all(scope, raw.check, &targets, &places)?,
         targets,
@@ -133,6 +135,21 @@ pub fn glibc_floors(source: &Source, raw: &raw::Floors) -> Result<Floors, Mistak
         Ok((arch, *version.get_ref()))
     };
     raw.iter().map(floor).collect()
+}
+
+fn baselines(
+    source: &Source,
+    raw: &BTreeMap<Arch, Spanned<Cpu>>,
+) -> Result<BTreeMap<Arch, Cpu>, Mistake> {
+    let baseline = |(&arch, cpu): (&Arch, &Spanned<Cpu>)| {
+        if cpu.get_ref().row().arch != arch {
+            let known = Vec::from_iter(Cpu::all_of(arch).map(|it| it.row().id)).join(", ");
+            let text = format!("`{}` is no {arch} CPU; choose from {known}", cpu.get_ref());
+            return Err(source.mistake(cpu.span(), text));
+        }
+        Ok((arch, *cpu.get_ref()))
+    };
+    raw.iter().map(baseline).collect()
 }
 
 /// Those of `targets` that a `targets` key selects.

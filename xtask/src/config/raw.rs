@@ -10,6 +10,7 @@ use super::Need;
 use super::deb::RawDeb;
 use super::runners::{Github, RawLists, RawPolicy};
 use super::settings::{Builder, RawSettings};
+use crate::cpu::Cpu;
 use crate::target::{Arch, GlibcVersion, Libc};
 
 pub type Text = Spanned<String>;
@@ -77,6 +78,7 @@ pub struct Product {
     pub links: BTreeMap<Text, Text>,
     pub libraries: Vec<String>,
     pub glibc: Floors,
+    pub baseline: BTreeMap<Arch, Spanned<Cpu>>,
     pub fixtures: Option<Fixtures>,
     pub image: Option<Text>,
     pub check: Vec<Spanned<Check>>,

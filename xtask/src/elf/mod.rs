@@ -1,5 +1,6 @@
 //! What an ELF file needs from the machine that runs it.
 
+pub mod gcc_runtime;
 pub mod riscv;
 
 use std::io::Read;
@@ -32,6 +33,10 @@ pub struct Elf {
     pub versions: Vec<VersionNeed>,
     pub executable_stack: bool,
     pub riscv_isa: Option<String>,
+    /// The x86-64 level that the file says it needs, which few do.
+    pub x64_level: Option<&'static str>,
+    /// The largest page size that every loaded segment suits.
+    pub largest_page: Option<u64>,
     /// In hexadecimal.
     pub build_id: Option<String>,
 }
@@ -48,6 +53,7 @@ pub enum Kind {
 /// A symbol version that the loader insists on, even for weak symbols.
 #[derive(Clone, Debug)]
 pub struct VersionNeed {
+    pub library: String,
     pub version: String,
     pub symbols: Vec<String>,
 }
@@ -83,6 +89,12 @@ impl Elf {
             if let Some(interpreter) = segment.interpreter(LE, data)? {
                 found.interpreter = Some(text(interpreter));
             }
+            if segment.p_type(LE) == elf::PT_LOAD {
+                // A page is mapped whole, so the address and the offset must agree within one.
+                let apart = segment.p_vaddr(LE).wrapping_sub(segment.p_offset(LE));
+                let page = 1 << (apart | segment.p_align(LE).max(1)).trailing_zeros();
+                found.largest_page = Some(found.largest_page.map_or(page, |it| it.min(page)));
+            }
             if segment.p_type(LE) == elf::PT_GNU_STACK {
                 found.executable_stack = segment.p_flags(LE).0 & elf::PF_X.0 != 0;
             }
@@ -113,8 +125,30 @@ impl Elf {
                 found.riscv_isa = riscv::isa_attribute(section.data(LE, data)?)?;
             }
         }
+        if header.e_machine(LE) == elf::EM_X86_64 {
+            found.x64_level = x64_level(&file)?;
+        }
         Ok(found)
     }
+}
+
+fn x64_level<'a, R: ReadRef<'a>>(file: &ElfFile64<'a, LE, R>) -> Result<Option<&'static str>> {
+    /// One for each bit of the property.
+    const LEVELS: [&str; 4] = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"];
+    let Some((_, section)) = file.elf_section_table().section_by_name(LE, b".note.gnu.property")
+    else {
+        return Ok(None);
+    };
+    let mut bits = 0;
+    for note in section.notes(LE, file.data())?.into_iter().flatten() {
+        for property in note?.gnu_properties(LE).into_iter().flatten() {
+            let property = property?;
+            if property.pr_type() == elf::GNU_PROPERTY_X86_ISA_1_NEEDED {
+                bits |= property.data_u32(LE)?;
+            }
+        }
+    }
+    Ok(bits.checked_ilog2().and_then(|bit| LEVELS.get(bit as usize).copied()))
 }
 
 fn version_needs<'a, R: ReadRef<'a>>(file: &ElfFile64<'a, LE, R>) -> Result<Vec<VersionNeed>> {
@@ -125,8 +159,10 @@ fn version_needs<'a, R: ReadRef<'a>>(file: &ElfFile64<'a, LE, R>) -> Result<Vec<
     let strings = sections.strings(LE, data, link)?;
     let mut needs = Vec::new();
     for library in libraries {
-        for version in library?.1 {
+        let (library, versions) = library?;
+        for version in versions {
             needs.push(VersionNeed {
+                library: text(library.file(LE, strings)?),
                 version: text(version?.name(LE, strings)?),
                 symbols: Vec::new(),
             });

@@ -5,13 +5,9 @@ use object::LittleEndian as LE;
 use object::elf::FileHeader64;
 use object::read::elf::AttributesSection;
 
-const TAG_ARCH: u64 = 5;
+use crate::cpu::Cpu;
 
-/// RV64GC, with the names that newer tools give to its parts.
-const BASELINE: [&str; 15] = [
-    "i", "g", "m", "a", "f", "d", "c", "zicsr", "zifencei", "zicntr", "zmmul", "zaamo", "zalrsc",
-    "zca", "zcd",
-];
+const TAG_ARCH: u64 = 5;
 
 pub(super) fn isa_attribute(section: &[u8]) -> Result<Option<String>> {
     for vendor in AttributesSection::<FileHeader64<LE>>::new(LE, section)?.subsections()? {
@@ -39,8 +35,8 @@ pub fn float_abi(flags: u32) -> &'static str {
     ["lp64", "lp64f", "lp64d", "lp64q"][(flags >> 1 & 3) as usize]
 }
 
-/// The extensions of an ISA string, such as `rv64i2p1_m2p0_zba1p0`, that RV64GC lacks.
-pub fn beyond_baseline(isa: &str) -> Vec<String> {
+/// The extensions of an ISA string, such as `rv64i2p1_m2p0_zba1p0`, that `cpu` lacks.
+pub fn beyond(cpu: Cpu, isa: &str) -> Vec<String> {
     let isa = isa.to_lowercase();
     let Some(extensions) = isa.strip_prefix("rv64") else {
         return vec![isa];
@@ -58,7 +54,7 @@ pub fn beyond_baseline(isa: &str) -> Vec<String> {
         }
         names.push(without_version(long).to_owned());
     }
-    names.retain(|name| !name.is_empty() && !BASELINE.contains(&name.as_str()));
+    names.retain(|name| !name.is_empty() && !cpu.has(name));
     names
 }
 
@@ -74,6 +70,10 @@ fn without_version(extension: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn beyond_baseline(isa: &str) -> Vec<String> {
+        beyond("rv64gc".parse().unwrap(), isa)
+    }
 
     #[test]
     fn only_extensions_past_rv64gc_are_named() {
@@ -96,8 +96,10 @@ mod tests {
     fn an_added_extension_is_found_among_any_others() {
         let mut random = fastrand::Rng::with_seed(5);
         for _ in 0..500 {
-            let mut parts: Vec<&str> =
-                BASELINE[2..].iter().copied().filter(|_| random.bool()).collect();
+            let mut parts: Vec<&str> = "m a f d c zicsr zifencei zicntr zmmul zaamo zalrsc zca zcd"
+                .split(' ')
+                .filter(|_| random.bool())
+                .collect();
             let extra = ["v", "h", "zbb", "zve32x", "svinval"][random.usize(..5)];
             parts.insert(random.usize(..=parts.len()), extra);
             let versioned: String = parts

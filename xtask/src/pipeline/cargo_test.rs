@@ -17,7 +17,10 @@ impl Pipeline<'_> {
         let (runner, emulator) = match (build.settings().builder, Runner::for_target(target)) {
             (Builder::Cross, _) => ("cross", Vec::new()),
             (_, Runner::Native) => (Runner::Native.name(), Vec::new()),
-            (_, runner) => (runner.name(), runner::qemu_user(&self.project.tools, target)?),
+            (_, runner) => {
+                let cpu = build.product.baseline(target.arch);
+                (runner.name(), runner::qemu_user(&self.project.tools, cpu)?)
+            }
         };
         let failure = build::cargo_test(build, &emulator, slot).err();
 

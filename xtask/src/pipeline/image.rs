@@ -36,8 +36,9 @@ impl Pipeline<'_> {
             let (tarball, _) = &results.artifacts[&(cell.clone(), ArtifactKind::Tarball)];
             results.images[cell].check(definition, tarball, &dir)?
         };
+        let cpu = self.project.config.products[&cell.product].baseline(cell.target.arch);
         let subject =
-            check::Subject { tarball, host_build: None, test_program: None, fixtures: None };
-        self.run_check(index, cell, &check, subject, slot)
+            check::Subject { tarball, cpu, host_build: None, test_program: None, fixtures: None };
+        self.run_check(index, &check, subject, slot)
     }
 }

@@ -1,6 +1,7 @@
 //! Carries out a plan: calls each step's stage, and passes the results on.
 
 mod cargo_test;
+mod checks;
 mod image;
 mod schedule;
 
@@ -16,17 +17,13 @@ use crate::config::Check;
 use crate::contents::Contents;
 use crate::extras::Extra;
 use crate::inventory::{self, Inventory};
-use crate::manifest::{
-    self, Artifact, ArtifactKind, CheckRecord, Failure, Linkage, Manifest, Outcome,
-};
+use crate::manifest::{self, Artifact, ArtifactKind, CheckRecord, Failure, Linkage, Manifest};
 use crate::plan::{Plan, Step};
 use crate::project::{Project, cores};
 use crate::report::progress::{Ending, Progress};
-use crate::stage::{audit, build, check, package, provision};
-use crate::store::Slot;
+use crate::stage::{audit, build, check, native_flag, package, provision};
 use crate::target::{Cell, Target};
 use crate::tools::{Tool, Tools};
-use crate::{process, report};
 
 /// What a run made.
 #[derive(Default)]
@@ -59,6 +56,9 @@ struct Results {
     other_files: BTreeMap<String, PathBuf>,
     /// By the step's place in the plan, so that the order does not depend on timing.
     checks: BTreeMap<usize, CheckRecord>,
+    /// A step's further results, which follow all those in `checks`.
+    repeats: BTreeMap<(usize, usize), CheckRecord>,
+    baseline_passes: BTreeMap<usize, CheckRecord>,
     subjects: BTreeMap<usize, (Check, check::Subject)>,
     failures: BTreeMap<usize, Failure>,
     errors: BTreeMap<usize, String>,
@@ -147,6 +147,9 @@ impl Pipeline<'_> {
                 self.results().built.insert(cell, built);
             }
             Step::Audit(_) => {
+                let log = project.store.slot(Step::Build(cell.clone()).id()).log();
+                let baseline = product.baseline(target.arch);
+                native_flag::refuse(product.settings(target), target, baseline, &log)?;
                 let local_dirs: Vec<PathBuf> =
                     builder::path_map(project).into_iter().map(|(dir, _)| dir).collect();
                 let linkage = audit::run(product, target, &contents()?, &local_dirs, &slot)?;
@@ -184,100 +187,12 @@ impl Pipeline<'_> {
                 return self.check(index, &cell, name, *host_build, &slot);
             }
             Step::CargoTest(_) => return self.cargo_test(index, build, &slot),
+            Step::CheckDeb(_) => return self.check_deb(index, &cell, &slot),
             Step::Image(_) => self.image(cell, &slot)?,
             Step::CheckImage(_) => return self.check_image(index, &cell, &slot),
             Step::Provision(_) | Step::Seal => {}
         }
         Ok(Ending::of(slot.worked()))
-    }
-
-    fn check(
-        &self,
-        index: usize,
-        cell: &Cell,
-        name: &str,
-        host_build: Option<Target>,
-        slot: &Slot,
-    ) -> Result<Ending> {
-        let product = &self.project.config.products[&cell.product];
-        let check = product
-            .checks
-            .iter()
-            .find(|check| check.name == name)
-            .context("there is no such check")?;
-        let subject = {
-            let results = self.results();
-            let tarball =
-                |target| results.artifacts[&(product.cell(target), ArtifactKind::Tarball)].clone();
-            check::Subject {
-                tarball: tarball(cell.target),
-                host_build: host_build.map(tarball),
-                test_program: check
-                    .test_bin()
-                    .map(|bin| results.test_programs[&(cell.clone(), bin.to_owned())].clone()),
-                fixtures: results.fixtures.get(cell).cloned(),
-            }
-        };
-        self.run_check(index, cell, check, subject, slot)
-    }
-
-    fn run_check(
-        &self,
-        index: usize,
-        cell: &Cell,
-        check: &Check,
-        subject: check::Subject,
-        slot: &Slot,
-    ) -> Result<Ending> {
-        let name = &check.name;
-        let bench = check::Bench {
-            tools: &self.project.tools,
-            digests: &self.project.store.digests,
-            fleet: &self.project.fleet,
-            runners: &self.project.config.runners,
-            again: self.recheck,
-        };
-        let check::Checked { record, details, breakdown } =
-            check::run(bench, check, &subject, slot)?;
-        let reason = record.reason.clone().unwrap_or_default();
-        let mut results = self.results();
-        results.subjects.insert(index, (check.clone(), subject));
-        if let Some(breakdown) = breakdown {
-            results.errors.insert(index, format!("check {cell} {name} has no result: {breakdown}"));
-            results.failures.insert(
-                index,
-                Failure {
-                    step: "runner".to_owned(),
-                    cell: Some(cell.clone()),
-                    reason: breakdown.reason,
-                },
-            );
-        }
-        if let Some(details) = details {
-            let alone = process::join([
-                "test",
-                "--product",
-                &cell.product,
-                "--target",
-                &cell.target.to_string(),
-                "--check",
-                name,
-            ]);
-            let mut message = format!("check {cell} {name} failed: {reason}\n{details}");
-            // An image's check is no part of `test`.
-            if self.project.config.products[&cell.product].checks.iter().any(|it| it.name == *name)
-            {
-                message += &format!("\n  run it alone: {} {alone}", report::own_name());
-            }
-            results.errors.insert(index, message);
-        }
-        let outcome = record.outcome;
-        results.checks.insert(index, record);
-        Ok(match outcome {
-            Outcome::Passed => Ending::of(slot.worked()),
-            Outcome::Skipped => Ending::Skipped(reason),
-            Outcome::Failed => Ending::Failed,
-        })
     }
 
     fn fail(&self, index: usize, step: &Step, error: &anyhow::Error) -> Ending {
@@ -318,7 +233,8 @@ impl Results {
             matrix: project.config.cells(),
             hardware: project.config.hardware.clone(),
             artifacts: self.artifacts.into_values().map(|(artifact, _)| artifact).collect(),
-            checks: self.checks.into_values().collect(),
+            checks: self.checks.into_values().chain(self.repeats.into_values()).collect(),
+            baseline_passes: self.baseline_passes.into_values().collect(),
             failures: self.failures.into_values().collect(),
             ..Manifest::default()
         };

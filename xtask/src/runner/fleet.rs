@@ -10,13 +10,16 @@ use super::ssh::Board;
 use super::vm::Vm;
 use super::{Breakdown, Finished, Job, Machine, Runner, local};
 use crate::config::Need;
+use crate::cpu::Cpu;
 use crate::target::{Arch, Libc, Target};
-use crate::tools::{Status, Tool, Tools};
+use crate::tools::{Status, Tool, Tools, qemu_user};
 
 #[derive(Default)]
 pub struct Fleet {
-    vms: Sessions<Arch, Vm>,
+    vms: Sessions<Cpu, Vm>,
     boards: Sessions<String, Board>,
+    /// Why qemu-user is not to be had, so that a run tries a download only once.
+    emulators: Mutex<HashMap<Arch, Option<String>>>,
 }
 
 /// Absent until it is first used. An error is a runner that is gone for the rest of the run.
@@ -26,18 +29,16 @@ struct Sessions<K, T>(Mutex<HashMap<K, Arc<Mutex<Session<T>>>>>);
 
 impl Fleet {
     /// Starts the runner if need be, and returns what it found out about itself.
-    pub fn machine(&self, runner: &Runner, tools: &Tools, arch: Arch) -> Result<Machine> {
+    pub fn machine(&self, runner: &Runner, tools: &Tools, cpu: Cpu) -> Result<Machine> {
         match runner {
             Runner::Native => Ok(Machine::local().clone()),
             Runner::QemuUser => {
                 let mut machine = Machine::local().clone();
-                machine.cpu = arch.row().qemu_cpu.to_owned();
+                machine.cpu = cpu.row().model.to_owned();
                 machine.emulated = true;
                 Ok(machine)
             }
-            Runner::Vm => {
-                self.vms.with(arch, || Vm::boot(tools, arch), |vm| Ok(vm.machine.clone()))
-            }
+            Runner::Vm => self.vms.with(cpu, || Vm::boot(tools, cpu), |vm| Ok(vm.machine.clone())),
             Runner::Ssh(host) => self.boards.with(
                 host.clone(),
                 || Board::connect(host),
@@ -52,6 +53,7 @@ impl Fleet {
         runner: &Runner,
         tools: &Tools,
         target: Target,
+        cpu: Cpu,
         needs: &[Need],
     ) -> Result<Option<String>> {
         let absent = |tool: Tool| match tools.status(tool) {
@@ -64,7 +66,7 @@ impl Fleet {
         {
             return Ok(Some(reason));
         }
-        let machine = self.machine(runner, tools, target.arch)?;
+        let machine = self.machine(runner, tools, cpu)?;
         let is_board = matches!(runner, Runner::Ssh(_));
         if is_board && machine.arch() != Some(target.arch) {
             return Ok(Some(format!(
@@ -87,11 +89,23 @@ impl Fleet {
             .find_map(|&need| machine.lacks(target, need)))
     }
 
+    /// Sets up qemu-user for a run that can do without it, or says why that is not possible.
+    pub fn lacks_emulator(&self, tools: &Tools, target: Target) -> Option<String> {
+        let set_up = || {
+            let sysroot = || tools.get(Tool::Sysroot(target.arch));
+            let error = qemu_user::program(tools, target.arch).and_then(|_| sysroot()).err()?;
+            // The cause may name this machine's folders, which are no part of a manifest.
+            eprintln!("warning: there is no emulator for {}: {error:#}", target.arch);
+            Some(format!("qemu-user for {} could not be set up", target.arch))
+        };
+        self.emulators.lock().unwrap().entry(target.arch).or_insert_with(set_up).clone()
+    }
+
     pub fn run(&self, runner: &Runner, tools: &Tools, job: &Job) -> Result<Finished> {
-        let arch = job.target.arch;
+        let cpu = job.cpu;
         match runner {
             Runner::Native | Runner::QemuUser => local::run(runner, tools, job),
-            Runner::Vm => self.vms.with(arch, || Vm::boot(tools, arch), |vm| vm.run(tools, job)),
+            Runner::Vm => self.vms.with(cpu, || Vm::boot(tools, cpu), |vm| vm.run(tools, job)),
             Runner::Ssh(host) => {
                 self.boards.with(host.clone(), || Board::connect(host), |board| board.run(job))
             }

@@ -6,25 +6,43 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use super::{Finished, Job, Machine, Runner};
+use super::{Finished, Job, Machine, Runner, wrap};
 use crate::config::Need;
+use crate::cpu::Cpu;
 use crate::process::{self, supervisor};
 use crate::rootfs::Rootfs;
-use crate::target::{Libc, Target};
+use crate::target::{Arch, Libc};
 use crate::tools::{Tool, Tools};
 use crate::{elf, files};
 
 pub fn run(runner: &Runner, tools: &Tools, job: &Job) -> Result<Finished> {
     let emulator = match runner {
-        Runner::QemuUser => qemu_user(tools, job.target)?,
+        Runner::QemuUser => qemu_user(tools, job.cpu)?,
         _ => Vec::new(),
     };
+    execute(tools, job, &emulator, None)
+}
+
+/// Runs a job with every program of its tarball on QEMU's CPU `model`, even those that a script
+/// starts. The file `witness` appears if any of them ran.
+pub fn emulate_all(tools: &Tools, job: &Job, model: &str, witness: &Path) -> Result<Finished> {
+    let emulator = emulator(tools, job.target.arch, model)?;
+    let launcher = wrap::programs(job, &emulator, witness)?;
+    execute(tools, job, &emulator, Some(launcher))
+}
+
+fn execute(
+    tools: &Tools,
+    job: &Job,
+    emulator: &[PathBuf],
+    exec: Option<PathBuf>,
+) -> Result<Finished> {
     // A script runs on the host, and starts the target's programs through TIERONE_EXEC.
-    let mut words = if elf::is_elf(&job.program) { emulator.clone() } else { Vec::new() };
+    let mut words = if elf::is_elf(&job.program) { emulator.to_vec() } else { Vec::new() };
     words.push(job.program.clone());
     let mut command = process::time_limited(&words[0], job.time_limit);
     command.args(&words[1..]).args(job.args).current_dir(&job.tarball);
-    describe_target(&mut command, tools, job, &emulator)?;
+    describe_target(&mut command, tools, job, emulator, exec)?;
 
     let log = process::open_log(&job.log)?;
     let started = Instant::now();
@@ -35,17 +53,14 @@ pub fn run(runner: &Runner, tools: &Tools, job: &Job) -> Result<Finished> {
     Ok(Finished { command: process::describe(&command), status: (!timed_out).then_some(status) })
 }
 
-/// The words that start a program of `target` on its baseline CPU.
-pub fn qemu_user(tools: &Tools, target: Target) -> Result<Vec<PathBuf>> {
-    let row = target.arch.row();
-    let qemu = crate::tools::qemu_user::program(tools, target.arch)?;
-    Ok(vec![
-        qemu,
-        "-cpu".into(),
-        row.qemu_cpu.into(),
-        "-L".into(),
-        tools.get(Tool::Sysroot(target.arch))?.path,
-    ])
+/// The words that start a program on `cpu`.
+pub fn qemu_user(tools: &Tools, cpu: Cpu) -> Result<Vec<PathBuf>> {
+    emulator(tools, cpu.row().arch, cpu.row().qemu)
+}
+
+fn emulator(tools: &Tools, arch: Arch, model: &str) -> Result<Vec<PathBuf>> {
+    let qemu = crate::tools::qemu_user::program(tools, arch)?;
+    Ok(vec![qemu, "-cpu".into(), model.into(), "-L".into(), tools.get(Tool::Sysroot(arch))?.path])
 }
 
 /// Sets the variables that `tierone-testkit` reads.
@@ -54,6 +69,7 @@ fn describe_target(
     tools: &Tools,
     job: &Job,
     emulator: &[PathBuf],
+    exec: Option<PathBuf>,
 ) -> Result<()> {
     // A tarball must not lean on the libraries that `cargo xtask` points us to.
     command.env_remove("LD_LIBRARY_PATH");
@@ -75,7 +91,8 @@ fn describe_target(
         .envs(job.fixtures.map(|dir| ("TIERONE_FIXTURES", dir)))
         .envs(job.host_build.as_ref().map(|dir| ("TIERONE_HOST_BUILD", dir)));
     if !emulator.is_empty() {
-        command.env("TIERONE_EXEC", launcher(&job.scratch.join("exec"), emulator, None)?);
+        let plain = || launcher(&job.scratch.join("exec"), emulator, None);
+        command.env("TIERONE_EXEC", exec.map_or_else(plain, Ok)?);
     }
     if job.needs.contains(&Need::Loader) {
         let loader = match is_native && here.has_loader(job.target) {

@@ -155,12 +155,25 @@ mod tests {
 
     #[test]
     fn damaged_facts_never_grant_a_need() {
+        let gnu = "riscv64-gnu".parse().unwrap();
+        // Each need with the text without which the board must not meet it.
+        let proofs = [
+            (Need::Ebpf, "uid=0"),
+            (Need::Ebpf, "btf="),
+            (Need::Perf, "paranoid="),
+            (Need::Loader, "loader=/lib/ld-linux-riscv64-lp64d.so.1"),
+            (Need::Jvm(21), "jvm=21"),
+        ];
+        let whole = BOARD.replace("uid=1001", "uid=0\nbtf=1");
         let mut random = fastrand::Rng::with_seed(5);
-        for _ in 0..1000 {
-            let mut bytes = BOARD.as_bytes().to_vec();
-            bytes[random.usize(..BOARD.len())] = random.u8(..);
-            bytes.truncate(random.usize(..=BOARD.len()));
-            assert!(Machine::parse(&String::from_utf8_lossy(&bytes)).lacks_ebpf.is_some());
+        for (need, proof) in proofs {
+            assert_eq!(Machine::parse(&whole).lacks(gnu, need), None);
+            for _ in 0..200 {
+                let mut bytes = whole.as_bytes().to_vec();
+                bytes[whole.find(proof).unwrap() + random.usize(..proof.len())] ^= random.u8(1..);
+                let damaged = String::from_utf8_lossy(&bytes);
+                assert!(Machine::parse(&damaged).lacks(gnu, need).is_some(), "{need}: {damaged}");
+            }
         }
     }
 }

@@ -7,6 +7,7 @@ mod remote;
 mod ssh;
 mod syscalls;
 mod vm;
+mod wrap;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -14,9 +15,10 @@ use std::str::FromStr;
 use std::time::Duration;
 
 pub use self::fleet::Fleet;
-pub use self::local::qemu_user;
+pub use self::local::{emulate_all, qemu_user};
 pub use self::machine::Machine;
 use crate::config::Need;
+use crate::cpu::Cpu;
 use crate::mistake::suggest;
 use crate::target::{Libc, Target, stored_as_text};
 use crate::tools::{self, Tool};
@@ -24,7 +26,7 @@ use crate::tools::{self, Tool};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Runner {
     Native,
-    /// qemu-user, limited to the architecture's baseline CPU.
+    /// qemu-user, limited to the product's baseline CPU.
     QemuUser,
     /// Debian's kernel under qemu-system, on the same baseline CPU.
     Vm,
@@ -35,6 +37,8 @@ pub enum Runner {
 /// One command to run on a target.
 pub struct Job<'a> {
     pub target: Target,
+    /// What an emulator is limited to.
+    pub cpu: Cpu,
     pub program: PathBuf,
     pub args: &'a [String],
     pub needs: &'a [Need],

@@ -18,6 +18,7 @@ use super::machine::PROBE;
 use super::remote::{JOB_SCRIPT, Parcel};
 use super::{Breakdown, Finished, Job, Machine};
 use crate::archive::Entry;
+use crate::cpu::Cpu;
 use crate::files;
 use crate::process::{self, quote};
 use crate::rootfs::Rootfs;
@@ -38,11 +39,11 @@ pub struct Vm {
 }
 
 impl Vm {
-    pub fn boot(tools: &Tools, arch: Arch) -> Result<Vm> {
+    pub fn boot(tools: &Tools, cpu: Cpu) -> Result<Vm> {
         let dir = tempfile::Builder::new().prefix("tierone-vm-").tempdir()?;
         files::create_dir(&dir.path().join("share"))?;
-        files::write(&dir.path().join("initramfs"), initramfs(tools, arch)?)?;
-        let mut qemu = qemu(tools, arch, dir.path())?
+        files::write(&dir.path().join("initramfs"), initramfs(tools, cpu.row().arch)?)?;
+        let mut qemu = qemu(tools, cpu, dir.path())?
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(process::open_log(&dir.path().join("console"))?)
@@ -57,7 +58,7 @@ impl Vm {
         let mut vm = Vm { machine: Machine::default(), qemu, replies, dir, jobs: 0 };
         vm.wait(LONGEST_BOOT, "while booting")?;
         vm.machine = Machine::parse(&fs::read_to_string(vm.shared("facts"))?);
-        vm.machine.cpu = arch.row().qemu_cpu.to_owned();
+        vm.machine.cpu = cpu.row().model.to_owned();
         vm.machine.emulated = true;
         Ok(vm)
     }
@@ -133,7 +134,8 @@ impl Drop for Vm {
     }
 }
 
-fn qemu(tools: &Tools, arch: Arch, dir: &Path) -> Result<Command> {
+fn qemu(tools: &Tools, cpu: Cpu, dir: &Path) -> Result<Command> {
+    let (arch, model) = (cpu.row().arch, cpu.row().qemu_system.unwrap_or(cpu.row().qemu));
     let board = vm::board(arch).with_context(|| format!("there is no {arch} VM"))?;
     let root = Rootfs { dir: tools.get(Tool::QemuSystem(arch))?.path };
     let loader = root.own_loader(Arch::host().context("QEMU cannot run on this CPU")?);
@@ -143,7 +145,7 @@ fn qemu(tools: &Tools, arch: Arch, dir: &Path) -> Result<Command> {
         .arg(root.path(&format!("usr/bin/qemu-system-{}", arch.row().machine)))
         .current_dir(dir)
         .args(["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"])
-        .args(["-machine", "virt", "-cpu", arch.row().qemu_cpu, "-smp", "2", "-m", "2G"])
+        .args(["-machine", "virt", "-cpu", model, "-smp", "2", "-m", "2G"])
         .args(["-pidfile", "pid", "-initrd", "initramfs", "-kernel"])
         .arg(tools.get(Tool::Kernel(arch))?.path.join(vm::KERNEL))
         .args(["-append", &format!("{} quiet panic=-1", board.kernel_arguments)])

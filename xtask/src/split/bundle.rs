@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{SCHEMA, read_json, static_program};
 use crate::archive::{self, Entries, Entry};
 use crate::config::{Check, Need, Runners, resolve_inside};
+use crate::cpu::Cpu;
 use crate::digest::{self, Digests};
 use crate::files;
 use crate::manifest::{Artifact, is_plain_name};
@@ -33,6 +34,9 @@ pub struct Bundle {
 pub struct Item {
     pub check: Check,
     pub tarball: Artifact,
+    /// The product's baseline. Without it, that is the architecture's oldest CPU.
+    #[serde(default)]
+    cpu: Option<Cpu>,
     /// The product for every CPU, if the check needs it for whichever one runs the bundle.
     host_builds: Vec<Artifact>,
     test_program: Option<PathBuf>,
@@ -144,8 +148,14 @@ impl Item {
         }
         entries.insert(place_of(&tarball), Entry::like(&subject.tarball.1));
         let own = Path::new(&tarball.product).join(tarball.target.to_string());
-        let mut item =
-            Item { check: check.clone(), tarball, host_builds, test_program: None, fixtures: None };
+        let mut item = Item {
+            check: check.clone(),
+            tarball,
+            cpu: Some(subject.cpu),
+            host_builds,
+            test_program: None,
+            fixtures: None,
+        };
         if let Some(program) = &subject.test_program {
             let place =
                 Path::new("programs").join(&own).join(program.file_name().unwrap_or_default());
@@ -164,6 +174,7 @@ impl Item {
         let with_file = |artifact: &Artifact| (artifact.clone(), dir.join(place_of(artifact)));
         Subject {
             tarball: with_file(&self.tarball),
+            cpu: self.cpu.unwrap_or(Cpu::oldest(self.tarball.target.arch)),
             host_build: self.host_builds.iter().find(|it| it.target.arch.is_host()).map(with_file),
             test_program: self.test_program.as_ref().map(|place| dir.join(place)),
             fixtures: self.fixtures.as_ref().map(|place| dir.join(place)),

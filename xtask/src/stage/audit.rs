@@ -10,7 +10,8 @@ use serde::Serialize;
 
 use crate::config::Product;
 use crate::contents::Contents;
-use crate::elf::{Elf, GLIBC_LIBRARIES, Kind, riscv};
+use crate::cpu::Cpu;
+use crate::elf::{Elf, GLIBC_LIBRARIES, Kind, VersionNeed, gcc_runtime, riscv};
 use crate::files;
 use crate::manifest::Linkage;
 use crate::store::Slot;
@@ -19,6 +20,7 @@ use crate::target::{Arch, GlibcVersion, Libc, Target};
 #[derive(Serialize)]
 struct Promise<'a> {
     target: Target,
+    cpu: Cpu,
     glibc_floor: Option<GlibcVersion>,
     extra_libraries: &'a [String],
     shipped_names: BTreeSet<String>,
@@ -34,6 +36,7 @@ pub fn run(
 ) -> Result<Linkage> {
     let promise = Promise {
         target,
+        cpu: product.baseline(target.arch),
         glibc_floor: product.glibc_floor(target),
         extra_libraries: &product.libraries,
         shipped_names: contents
@@ -77,17 +80,34 @@ fn faults(elf: &Elf, promise: &Promise) -> Vec<String> {
             faults
                 .push(format!("has the float ABI {abi} instead of lp64d; remove the `-mabi` flag"));
         }
-        let extra = elf.riscv_isa.as_deref().map(riscv::beyond_baseline).unwrap_or_default();
-        if !extra.is_empty() {
-            let extra = extra.join(", ");
-            faults.push(format!("uses RISC-V extensions beyond RV64GC ({extra}); remove the `-march`, `-mcpu` or `target-feature` flag"));
-        }
     }
+    faults.extend(cpu_fault(elf, promise.cpu));
     if elf.kind != Kind::Other {
         faults.extend(loading_faults(elf, promise));
-        faults.extend(promise.glibc_floor.iter().flat_map(|&floor| floor_faults(elf, floor)));
+        // A library in the tarball has the versions that its users were linked against.
+        let needs = elf.versions.iter().filter(|it| !promise.shipped_names.contains(&it.library));
+        faults.extend(needs.filter_map(|need| floor_fault(need, promise.glibc_floor?)));
     }
     faults
+}
+
+/// Only what the file says of itself. The instructions are for the baseline run to judge.
+fn cpu_fault(elf: &Elf, baseline: Cpu) -> Option<String> {
+    let lacks = |cpu: Cpu| {
+        let extensions = elf.riscv_isa.iter().flat_map(|isa| riscv::beyond(cpu, isa));
+        let level = elf.x64_level.filter(|level| !cpu.has(level));
+        Vec::from_iter(extensions.chain(level.map(str::to_owned))).join(", ")
+    };
+    let extra = Some(lacks(baseline)).filter(|it| !it.is_empty())?;
+    let name = baseline.row().id;
+    // RISC-V writes its names in capitals.
+    let name = if elf.riscv_isa.is_some() { name.to_uppercase() } else { name.to_owned() };
+    let enough = baseline.newer().find(|&cpu| lacks(cpu).is_empty());
+    let declare = enough.map(|cpu| format!(", or give the product `{}`", cpu.declaration()));
+    Some(format!(
+        "uses extensions beyond {name} ({extra}); remove the `-march`, `-mcpu` or `target-feature` flag{}",
+        declare.unwrap_or_default()
+    ))
 }
 
 fn loading_faults(elf: &Elf, promise: &Promise) -> Vec<String> {
@@ -95,6 +115,13 @@ fn loading_faults(elf: &Elf, promise: &Promise) -> Vec<String> {
     let mut faults = Vec::new();
     if elf.executable_stack {
         faults.push("has an executable stack; link it with `-z noexecstack`".to_owned());
+    }
+    let page = promise.target.arch.row().largest_page;
+    if let Some(aligned) = elf.largest_page.filter(|&aligned| aligned < page) {
+        faults.push(format!(
+            "has segments aligned to {aligned} bytes, which a kernel with {} KiB pages cannot map; link it with `-Wl,-z,max-page-size={page}`",
+            page >> 10
+        ));
     }
     if libc == Libc::Musl && elf.kind == Kind::Program {
         let needs: Vec<&str> =
@@ -129,26 +156,25 @@ fn loading_faults(elf: &Elf, promise: &Promise) -> Vec<String> {
     faults
 }
 
-fn floor_faults(elf: &Elf, floor: GlibcVersion) -> Vec<String> {
-    // Names that are no number, such as GLIBC_PRIVATE and GLIBC_ABI_DT_RELR, promise nothing.
-    let too_new = |version: &str| {
-        version
-            .strip_prefix("GLIBC_")
-            .is_some_and(|it| !it.parse().is_ok_and(|it: GlibcVersion| it <= floor))
+fn floor_fault(need: &VersionNeed, floor: GlibcVersion) -> Option<String> {
+    let VersionNeed { library, version, symbols } = need;
+    let symbols = match symbols.as_slice() {
+        [] => String::new(),
+        all => format!(" for {}", all.join(", ")),
     };
-    let needs = elf.versions.iter().filter(|need| too_new(&need.version));
-    let fault = |need: &crate::elf::VersionNeed| {
-        let symbols = if need.symbols.is_empty() {
-            String::new()
-        } else {
-            format!(" for {}", need.symbols.join(", "))
-        };
-        format!(
-            "needs {}{symbols}, above the glibc floor {floor}; avoid it, or raise `glibc`",
-            need.version
-        )
-    };
-    needs.map(fault).collect()
+    if let Some(number) = version.strip_prefix("GLIBC_") {
+        // Names that are no number, such as GLIBC_PRIVATE and GLIBC_ABI_DT_RELR, promise nothing.
+        return (!number.parse().is_ok_and(|it: GlibcVersion| it <= floor)).then(|| {
+            format!("needs {version}{symbols}, above the glibc floor {floor}; avoid it, or raise `glibc`")
+        });
+    }
+    let too_new = gcc_runtime::too_new(version, floor)?;
+    let raise = too_new.floor.map(|floor| format!(", or raise `glibc` to {floor}"));
+    Some(format!(
+        "needs {version}{symbols}, and on systems with glibc {floor} {library} may end at {}; link with `-static-libstdc++ -static-libgcc`, or ship the library{}",
+        too_new.bound,
+        raise.unwrap_or_default()
+    ))
 }
 
 /// The first path in `file` that starts with one of `dirs`.
@@ -189,7 +215,6 @@ fn path_below(bytes: &[u8], dir: &Path) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::elf::VersionNeed;
 
     fn faults_of(target: &str, change: impl FnOnce(&mut Elf)) -> String {
         let target: Target = target.parse().unwrap();
@@ -197,6 +222,7 @@ mod tests {
         change(&mut elf);
         let promise = Promise {
             target,
+            cpu: Cpu::oldest(target.arch),
             glibc_floor: (target.libc == Libc::Gnu).then_some(target.arch.row().glibc_floor),
             extra_libraries: &["libz.so.1".to_owned()],
             shipped_names: ["libown.so".to_owned()].into(),
@@ -225,13 +251,43 @@ mod tests {
     #[test]
     fn a_version_above_the_floor_names_its_symbols() {
         let need = |version: &str| {
-            let need =
-                VersionNeed { version: version.to_owned(), symbols: vec!["gettid".to_owned()] };
+            let need = VersionNeed {
+                library: "libc.so.6".to_owned(),
+                version: version.to_owned(),
+                symbols: vec!["gettid".to_owned()],
+            };
             move |elf: &mut Elf| elf.versions.push(need)
         };
         assert_eq!(faults_of("riscv64-gnu", need("GLIBC_2.29")), "");
         assert!(faults_of("riscv64-gnu", need("GLIBC_2.30")).contains("GLIBC_2.30 for gettid"));
         assert!(faults_of("riscv64-gnu", need("GLIBC_PRIVATE")).contains("GLIBC_PRIVATE"));
+    }
+
+    #[test]
+    fn the_c_plus_plus_runtime_is_bounded_by_the_floor_unless_it_is_shipped() {
+        let faults = |target, library: &str, version: &str| {
+            let (library, version) = (library.to_owned(), version.to_owned());
+            faults_of(target, |elf| {
+                elf.versions.push(VersionNeed { library, version, symbols: Vec::new() })
+            })
+        };
+        for version in ["GLIBCXX_3.4", "GLIBCXX_3.4.19", "CXXABI_1.3.7", "CXXABI_TM_1", "GCC_4.8.0"]
+        {
+            assert_eq!(faults("x64-gnu", "libstdc++.so.6", version), "");
+        }
+        for (version, floor) in
+            [("GLIBCXX_3.4.20", "2.24"), ("CXXABI_1.3.13", "2.34"), ("GCC_7.0.0", "2.27")]
+        {
+            assert!(
+                faults("x64-gnu", "libstdc++.so.6", version)
+                    .ends_with(&format!("`glibc` to {floor}"))
+            );
+            assert_eq!(faults("x64-gnu", "libown.so", version), "");
+        }
+        assert_eq!(faults("riscv64-gnu", "libstdc++.so.6", "GLIBCXX_3.4.24"), "");
+        assert!(
+            faults("riscv64-gnu", "libstdc++.so.6", "GLIBCXX_3.4.99").ends_with("ship the library")
+        );
     }
 
     #[test]

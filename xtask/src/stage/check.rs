@@ -8,8 +8,9 @@ use anyhow::Result;
 use memchr::memmem;
 
 use crate::config::{Check, Need, Program, Runners};
+use crate::cpu::Cpu;
 use crate::digest::{self, Digests};
-use crate::manifest::{Artifact, CheckRecord, Outcome};
+use crate::manifest::{Artifact, CheckRecord, Level, Outcome};
 use crate::runner::{Breakdown, Finished, Fleet, Job, Machine, Runner};
 use crate::store::Slot;
 use crate::target::Target;
@@ -25,6 +26,8 @@ pub const NO_RUNNER: &str = "none";
 #[derive(Clone)]
 pub struct Subject {
     pub tarball: (Artifact, PathBuf),
+    /// The product's baseline.
+    pub cpu: Cpu,
     pub host_build: Option<(Artifact, PathBuf)>,
     pub test_program: Option<PathBuf>,
     pub fixtures: Option<PathBuf>,
@@ -77,12 +80,13 @@ pub fn run(bench: Bench, check: &Check, subject: &Subject, slot: &Slot) -> Resul
 
     let (mut reasons, mut breakdown) = (Vec::new(), None);
     for runner in &runners {
-        let attempt = bench.fleet.lacks(runner, bench.tools, target, &check.needs).and_then(
-            |lack| match lack {
+        let attempt = bench
+            .fleet
+            .lacks(runner, bench.tools, target, subject.cpu, &check.needs)
+            .and_then(|lack| match lack {
                 Some(reason) => Ok(Err(reason)),
                 None => run_on(bench, check, subject, runner, slot).map(Ok),
-            },
-        );
+            });
         match attempt {
             Ok(Ok(checked)) => {
                 // A pass on a stand-in is not kept: the better runner may be back next time.
@@ -105,13 +109,16 @@ pub fn run(bench: Bench, check: &Check, subject: &Subject, slot: &Slot) -> Resul
 }
 
 /// The record of a check that has not run.
-fn blank_record(check: &Check, subject: &Subject, runner: &str) -> CheckRecord {
-    let artifact = &subject.tarball.0;
+pub(super) fn blank_record(check: &Check, subject: &Subject, runner: &str) -> CheckRecord {
+    CheckRecord { level: check.level(), ..record_of(&subject.tarball.0, &check.name, runner) }
+}
+
+pub(super) fn record_of(artifact: &Artifact, name: &str, runner: &str) -> CheckRecord {
     CheckRecord {
         product: artifact.product.clone(),
         target: artifact.target,
-        name: check.name.clone(),
-        level: check.level(),
+        name: name.to_owned(),
+        level: Level::Smoke,
         runner: runner.to_owned(),
         emulated: [Runner::QemuUser.name(), Runner::Vm.name()].contains(&runner),
         kernel: None,
@@ -136,14 +143,19 @@ fn ready_tools(
     runner.tools(target, &check.needs).into_iter().filter_map(ready).collect()
 }
 
-fn key(bench: Bench, check: &Check, subject: &Subject, runner: &Runner) -> Result<String> {
+pub(super) fn key(
+    bench: Bench,
+    check: &Check,
+    subject: &Subject,
+    runner: &Runner,
+) -> Result<String> {
     let artifact = &subject.tarball.0;
     let helpers = subject.test_program.iter().chain(&subject.fixtures);
     let tools = ready_tools(bench, check, artifact.target, runner);
     let is_local = matches!(runner, Runner::Native | Runner::QemuUser);
     digest::of_value(&(
         check,
-        &artifact.sha256,
+        (&artifact.sha256, subject.cpu),
         subject.host_build.as_ref().map(|(build, _)| &build.sha256),
         helpers.map(|path| bench.digests.tree(path)).collect::<Result<Vec<_>>>()?,
         (bench.runners.of(artifact.target), runner),
@@ -159,9 +171,9 @@ fn run_on(
     runner: &Runner,
     slot: &Slot,
 ) -> Result<Checked> {
-    let machine = bench.fleet.machine(runner, bench.tools, subject.tarball.0.target.arch)?;
+    let machine = bench.fleet.machine(runner, bench.tools, subject.cpu)?;
     slot.begin()?;
-    let job = job(check, subject, slot)?;
+    let job = job(check, subject, slot.scratch(), slot.log())?;
     let ((outcome, reason), story) = match bench.fleet.run(runner, bench.tools, &job) {
         Ok(finished) => (
             judge(check, &finished, &job.log)?,
@@ -190,8 +202,13 @@ fn run_on(
     Ok(Checked { record, details, breakdown: None })
 }
 
-fn job<'a>(check: &'a Check, subject: &'a Subject, slot: &Slot) -> Result<Job<'a>> {
-    let scratch = slot.scratch();
+/// Unpacks the subject into `scratch`.
+pub(super) fn job<'a>(
+    check: &'a Check,
+    subject: &'a Subject,
+    scratch: PathBuf,
+    log: PathBuf,
+) -> Result<Job<'a>> {
     files::empty_dir(&scratch)?;
     let unpack = |(artifact, file): &(Artifact, PathBuf), folder: &str| -> Result<PathBuf> {
         archive::unpack(file, &scratch.join(folder))?;
@@ -200,6 +217,7 @@ fn job<'a>(check: &'a Check, subject: &'a Subject, slot: &Slot) -> Result<Job<'a
     let tarball = unpack(&subject.tarball, "tarball")?;
     Ok(Job {
         target: subject.tarball.0.target,
+        cpu: subject.cpu,
         program: match &check.program {
             Program::Shipped(path) => tarball.join(path),
             Program::Test { .. } => subject.test_program.clone().unwrap_or_default(),
@@ -215,11 +233,15 @@ fn job<'a>(check: &'a Check, subject: &'a Subject, slot: &Slot) -> Result<Job<'a
             .map(|build| unpack(build, "host-build"))
             .transpose()?,
         scratch,
-        log: slot.log(),
+        log,
     })
 }
 
-fn judge(check: &Check, finished: &Finished, log: &Path) -> Result<(Outcome, Option<String>)> {
+pub(super) fn judge(
+    check: &Check,
+    finished: &Finished,
+    log: &Path,
+) -> Result<(Outcome, Option<String>)> {
     let failed = |reason| Ok((Outcome::Failed, Some(reason)));
     let Some(status) = finished.status else {
         return failed(format!("timed out after {} s", check.timeout));
@@ -238,7 +260,7 @@ fn judge(check: &Check, finished: &Finished, log: &Path) -> Result<(Outcome, Opt
 }
 
 /// Searches a log without holding all of it in memory.
-fn holds(log: &Path, text: &str) -> Result<bool> {
+pub(super) fn holds(log: &Path, text: &str) -> Result<bool> {
     let mut file = files::open(log)?;
     let mut window = Vec::new();
     while memmem::find(&window, text.as_bytes()).is_none() {

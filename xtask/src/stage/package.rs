@@ -45,11 +45,12 @@ pub fn run(
             let path = out.join(&name);
             let entries = if kind == ArtifactKind::Debug { &debug } else { &stripped };
             if let (ArtifactKind::Deb, Some(settings)) = (kind, &product.deb) {
+                let depends = deb::depends::of(&project.tools, settings, target, &linkage)?;
                 let package = deb::Package {
                     settings,
                     version: &product.version,
                     arch: target.arch,
-                    linkage: &linkage,
+                    depends: &depends,
                     entries,
                 };
                 deb::write(

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{NATIVE, Project, program};
+use crate::support::{NATIVE, Project, program, skip};
 
 fn with_flags(flags: &str) -> Project {
     let project = Project::tool();
@@ -48,7 +48,50 @@ fn an_extension_beyond_rv64gc_fails() {
         "tool/extra.s",
         ".attribute arch, \"rv64gc_zba\"\n.text\n.globl extra\nextra: sh1add a0, a0, a1\nret\n",
     );
-    project.run("release --target riscv64-gnu").exits(1).says("beyond RV64GC (zba)");
+    project
+        .run("release --target riscv64-gnu")
+        .exits(1)
+        .says("beyond RV64GC (zba)")
+        .says("baseline = { riscv64 = \"rva22\" }");
+    project.replace("matrix.toml", "files =", "baseline = { riscv64 = \"rva22\" }\nfiles =");
+    project.run("release --target riscv64-gnu").succeeds();
+}
+
+#[test]
+fn a_file_marked_with_a_higher_x64_level_fails() {
+    if NATIVE != "x64-gnu" || program("gcc").is_none() {
+        return skip("it takes GNU ld for x64");
+    }
+    let project = with_last_command("gcc -o $@ main.c -Wl,-z,x86-64-v2");
+    project.replace("matrix.toml", "files =", "glibc = { x64 = \"2.41\" }\nfiles =");
+    project.release_native().exits(1).says("beyond x86-64 (x86-64-v2)");
+    project.replace("matrix.toml", "files =", "baseline = { x64 = \"x86-64-v2\" }\nfiles =");
+    project.release_native().succeeds();
+}
+
+#[test]
+fn an_arm64_file_must_suit_64k_pages() {
+    let project = with_flags("-Wl,-z,max-page-size=16384");
+    project
+        .run("release --target arm64-gnu")
+        .exits(1)
+        .says("aligned to 16384 bytes")
+        .says("-Wl,-z,max-page-size=65536");
+    project.replace("tool/Makefile", "16384", "65536");
+    project.run("release --target arm64-gnu").succeeds();
+}
+
+#[test]
+fn a_newer_c_plus_plus_library_than_the_floors_fails() {
+    if program("g++").is_none() {
+        return;
+    }
+    let project = with_last_command("g++ -shared -fPIC -o $@ newer.cc");
+    let source =
+        "#include <bits/functexcept.h>\nvoid fail() { std::__throw_bad_array_new_length(); }\n";
+    project.write("tool/newer.cc", source);
+    project.replace("matrix.toml", "files =", "libraries = [\"libstdc++.so.6\"]\nfiles =");
+    project.release_native().exits(1).says("needs GLIBCXX_3.4.29").says("raise `glibc` to 2.34");
 }
 
 #[test]
@@ -65,7 +108,9 @@ fn a_library_fails_until_it_is_listed() {
         "files =",
         "libraries = [\"libextra.so\", \"./libextra.so\"]\nfiles =",
     );
-    let run = project.release_native();
+    // The audit lets it through, and the check then misses a library that this machine lacks.
+    let run = project.release_native().exits(1).says("libextra.so: cannot open shared object file");
+    assert_eq!(project.manifest()["failures"], serde_json::json!([]));
     assert!(run.steps_done().contains(&format!("audit tool {NATIVE}").as_str()), "{}", run.stderr);
 }
 

@@ -1,6 +1,7 @@
 //! Drives the real `tierone` on small projects, with real compilers and emulators.
 
 mod audit;
+mod baseline;
 mod builders;
 mod cargo_projects;
 mod checks;

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 
+use crate::baseline::{TOO_NEW, executing, has_avx2};
 use crate::checks::with_script;
 use crate::support::{NATIVE, Project, Run, finish, is_alive, program, wait_until};
 
@@ -142,8 +143,19 @@ fn a_board_with_another_cpu_runs_nothing() {
         return;
     };
     finish(&mut board.command(&project, "release --target riscv64-gnu --runner ssh:board"))
+        .succeeds()
         .says("not riscv64");
     assert_eq!(project.manifest()["checks"][0]["outcome"], "skipped");
+}
+
+#[test]
+fn a_pass_on_a_newer_board_does_not_cover_the_baseline() {
+    let project = executing(Project::tool(), TOO_NEW);
+    let Some(board) = Board::beside(&project).filter(|_| has_avx2()) else {
+        return;
+    };
+    board.release(&project, "ssh:board").exits(1).says("tool@baseline failed");
+    assert_eq!(project.manifest()["checks"][0]["outcome"], "passed");
 }
 
 const DAEMON_THEN_HANG: &str =

@@ -1,5 +1,7 @@
 //! Debian packages that hold a tarball's files, with dependencies from the audit.
 
+pub mod depends;
+
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Component, Path, PathBuf};
@@ -9,14 +11,13 @@ use anyhow::Result;
 use crate::archive::{self, Entries, Entry};
 use crate::config::Deb;
 use crate::files;
-use crate::manifest::Linkage;
 use crate::target::Arch;
 
 pub struct Package<'a> {
     pub settings: &'a Deb,
     pub version: &'a str,
     pub arch: Arch,
-    pub linkage: &'a Linkage,
+    pub depends: &'a BTreeSet<String>,
     /// By their place in the tarball.
     pub entries: &'a Entries,
 }
@@ -55,16 +56,19 @@ pub fn write(path: &Path, package: &Package, scratch: &Path, mtime: u64) -> Resu
     })
 }
 
-/// Folders go below `/usr`, so that `bin/../lib` still holds, and loose files are documents.
+/// Where a file or folder of the tarball is installed. Folders go below `/usr`, so that
+/// `bin/../lib` still holds, and loose files are documents.
+pub fn place(settings: &Deb, entries: &Entries, place: &Path) -> PathBuf {
+    let is_loose = place.parent() == Some(Path::new("")) && entries.contains_key(place);
+    match is_loose {
+        true => Path::new("usr/share/doc").join(&settings.name).join(place),
+        false if place.starts_with("etc") => place.to_owned(),
+        false => Path::new("usr").join(place),
+    }
+}
+
 fn installed(package: &Package) -> Entries {
-    let install = |place: &Path| {
-        let is_loose = place.parent() == Some(Path::new("")) && package.entries.contains_key(place);
-        match is_loose {
-            true => Path::new("usr/share/doc").join(&package.settings.name).join(place),
-            false if place.starts_with("etc") => place.to_owned(),
-            false => Path::new("usr").join(place),
-        }
-    };
+    let install = |from: &Path| place(package.settings, package.entries, from);
     let entry = |(place, entry): (&PathBuf, &Entry)| match entry {
         Entry::Link(to)
             if to.components().any(|part| part == Component::ParentDir)
@@ -80,17 +84,13 @@ fn installed(package: &Package) -> Entries {
 }
 
 fn control(package: &Package, installed_size: u64) -> String {
-    let Deb { name, maintainer, description, depends } = package.settings;
-    let mut needed: BTreeSet<String> =
-        package.linkage.libraries.iter().filter_map(|library| package_of(library)).collect();
-    needed.extend(package.linkage.glibc_floor.map(|floor| format!("libc6 (>= {floor})")));
-    needed.extend(depends.iter().cloned());
+    let Deb { name, maintainer, description, .. } = package.settings;
     format!(
         "Package: {name}\nVersion: {}\nArchitecture: {}\nMaintainer: {maintainer}\nInstalled-Size: {installed_size}\n\
          Depends: {}\nSection: misc\nPriority: optional\nDescription: {description}\n",
         version(package.version),
         package.arch.row().debian,
-        Vec::from_iter(needed).join(", "),
+        Vec::from_iter(package.depends.iter().map(String::as_str)).join(", "),
     )
 }
 
@@ -100,36 +100,9 @@ fn version(version: &str) -> String {
     if version.starts_with(|c: char| c.is_ascii_digit()) { version } else { format!("0~{version}") }
 }
 
-/// The package that Debian's policy gives a shared library, unless it is part of libc6.
-fn package_of(library: &str) -> Option<String> {
-    if library == "libz.so.1" {
-        return Some("zlib1g".to_owned());
-    }
-    if library.starts_with("ld-linux") || crate::elf::GLIBC_LIBRARIES.contains(&library) {
-        return None;
-    }
-    let (name, abi) = library.split_once(".so.")?;
-    let separator = if name.ends_with(|c: char| c.is_ascii_digit()) { "-" } else { "" };
-    Some(format!("{name}{separator}{abi}").replace('_', "-").to_lowercase())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn libraries_map_to_their_debian_packages() {
-        let libraries = [
-            "libgcc_s.so.1",
-            "libstdc++.so.6",
-            "libz.so.1",
-            "libsqlite3.so.0",
-            "libm.so.6",
-            "ld-linux-aarch64.so.1",
-        ];
-        let packages: Vec<String> = libraries.into_iter().filter_map(package_of).collect();
-        assert_eq!(packages, ["libgcc-s1", "libstdc++6", "zlib1g", "libsqlite3-0"]);
-    }
 
     #[test]
     fn versions_become_debian_versions() {
