@@ -33,7 +33,7 @@ pub fn run(build: Build, selection: &[String], emulator: &[PathBuf], slot: &Slot
         command
             .env_remove(format!("CARGO_TARGET_{}_RUNNER", in_variable_name(target).to_uppercase()));
     }
-    process::run_logged(&mut command, &slot.log())
+    process::run_capped(&mut command, &slot.log())
 }
 
 fn runner_script(emulator: &[PathBuf], programs: &Path) -> String {

@@ -1,5 +1,6 @@
 //! Running other programs: short calls, and long ones with a log and a supervisor.
 
+mod capped;
 pub mod supervisor;
 
 use std::env;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
+pub use self::capped::CappedLog;
 use crate::files;
 
 /// Credentials that only Tierone itself has a use for.
@@ -83,6 +85,27 @@ pub fn open_log(log: &Path) -> Result<File> {
 pub fn run_logged(command: &mut Command, log: &Path) -> Result<()> {
     command.stdout(open_log(log)?);
     output_logged(command, log).map(drop)
+}
+
+/// As [`run_logged`], for a command that may print without end.
+pub fn run_capped(command: &mut Command, log: &Path) -> Result<()> {
+    writeln!(open_log(log)?, "$ {}", describe(command))?;
+    let mut capped = CappedLog::open(log, None)?;
+    let status = status_capped(command, &mut capped)?;
+    capped.finish()?;
+    if !status.success() {
+        bail!("`{}` failed ({status})\n{}", describe(command), log_excerpt(log));
+    }
+    Ok(())
+}
+
+/// Runs a command with both its output streams in `log`, and returns how it ended.
+pub fn status_capped(command: &mut Command, log: &mut CappedLog) -> Result<ExitStatus> {
+    let (reader, writer) = std::io::pipe()?;
+    let child = command.stdout(writer.try_clone()?).stderr(writer).spawn();
+    // The command holds our copies of the writing end.
+    command.stdout(Stdio::null()).stderr(Stdio::null());
+    log.follow(&mut child.with_context(|| format!("cannot run `{}`", describe(command)))?, reader)
 }
 
 /// Runs a command with its error stream appended to `log`, and returns its standard output.

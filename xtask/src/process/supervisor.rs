@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -42,7 +42,8 @@ fn supervise(arguments: &[OsString]) -> Result<i32> {
     let _ = sys::set_child_subreaper(Some(sys::getpid()));
 
     let started = Instant::now();
-    let child = spawn(Command::new(program).args(arguments))
+    // In a group of its own, so that its `kill 0` spares us.
+    let child = spawn(Command::new(program).args(arguments).process_group(0))
         .with_context(|| format!("cannot run {}", program.display()))?;
     let (sender, ended) = mpsc::channel();
     let reaper = std::thread::spawn(move || {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::{Finished, Job, Machine, Runner, wrap};
 use crate::config::Need;
 use crate::cpu::Cpu;
-use crate::process::{self, supervisor};
+use crate::process::{self, CappedLog, supervisor};
 use crate::rootfs::Rootfs;
 use crate::target::{Arch, Libc};
 use crate::tools::{Tool, Tools};
@@ -44,13 +44,16 @@ fn execute(
     command.args(&words[1..]).args(job.args).current_dir(&job.tarball);
     describe_target(&mut command, tools, job, emulator, exec)?;
 
-    let log = process::open_log(&job.log)?;
+    let mut log = CappedLog::open(&job.log, job.expect)?;
     let started = Instant::now();
-    let status =
-        command.stdout(log.try_clone()?).stderr(log).status().context("cannot start the check")?;
+    let status = process::status_capped(&mut command, &mut log)?;
     let timed_out =
         status.code() == Some(supervisor::TIMED_OUT) && started.elapsed() >= job.time_limit;
-    Ok(Finished { command: process::describe(&command), status: (!timed_out).then_some(status) })
+    Ok(Finished {
+        command: process::describe(&command),
+        status: (!timed_out).then_some(status),
+        printed_expected: log.finish()?,
+    })
 }
 
 /// The words that start a program on `cpu`.

@@ -49,6 +49,8 @@ pub struct Job<'a> {
     pub host_build: Option<PathBuf>,
     /// An empty folder for the runner's own files.
     pub scratch: PathBuf,
+    /// Text to look for in all the output, of which the log may keep only a part.
+    pub expect: Option<&'a str>,
     /// Gets both output streams.
     pub log: PathBuf,
 }
@@ -58,6 +60,8 @@ pub struct Finished {
     pub command: String,
     /// Absent if the time limit ended it.
     pub status: Option<std::process::ExitStatus>,
+    /// Whether the output held the job's `expect`, if it has one.
+    pub printed_expected: bool,
 }
 
 /// A runner broke down, so the job has no exit status.

@@ -71,13 +71,17 @@ impl Parcel {
     }
 
     /// Finds the verdict in what [`JOB_SCRIPT`] wrote to its error stream.
-    pub fn finished(&self, verdict: &str, place: &str) -> Option<Finished> {
+    pub fn finished(&self, verdict: &str, place: &str, printed_expected: bool) -> Option<Finished> {
         let word =
             verdict.lines().rev().find_map(|line| line.trim().strip_prefix("tierone-status="))?;
         let status = match word {
             "timeout" => None,
             code => Some(ExitStatus::from_raw(i32::from(code.parse::<u8>().ok()?) << 8)),
         };
-        Some(Finished { command: format!("{} ({place})", self.shown.trim_end()), status })
+        Some(Finished {
+            command: format!("{} ({place})", self.shown.trim_end()),
+            status,
+            printed_expected,
+        })
     }
 }

@@ -14,7 +14,7 @@ use super::machine::PROBE;
 use super::remote::{JOB_SCRIPT, Parcel};
 use super::{Breakdown, Finished, Job, Machine};
 use crate::archive::{self, Entries, Entry};
-use crate::process::{self, quote, supervisor};
+use crate::process::{self, CappedLog, quote, supervisor};
 use crate::{digest, files};
 
 /// Our folder on the board.
@@ -70,18 +70,21 @@ impl Board {
         self.send(&parcel, &folder, &job.scratch)?;
 
         let start = format!("exec sh {folder}/job.sh {folder} {}", job.time_limit.as_secs());
+        let (mut log, errors) =
+            (CappedLog::open(&job.log, job.expect)?, job.scratch.join("verdict"));
         let mut child = ssh(&self.host, &start, job.time_limit + PATIENCE)
             .stdin(Stdio::piped())
-            .stdout(process::open_log(&job.log)?)
-            .stderr(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(process::open_log(&errors)?)
             .spawn()
             .context("cannot start ssh")?;
         // The board ends the job when this closes, as it does if we are killed.
         let _lifeline = child.stdin.take();
-        let done = child.wait_with_output()?;
-        let finished =
-            parcel.finished(&String::from_utf8_lossy(&done.stderr), &format!("on {}", self.host));
-        Ok(finished.ok_or_else(|| breakdown(&self.host, "vanished", done.status, &done.stderr))?)
+        let output = child.stdout.take().context("ssh has no output")?;
+        let status = log.follow(&mut child, output)?;
+        let (said, place) = (std::fs::read(errors)?, format!("on {}", self.host));
+        let finished = parcel.finished(&String::from_utf8_lossy(&said), &place, log.finish()?);
+        Ok(finished.ok_or_else(|| breakdown(&self.host, "vanished", status, &said))?)
     }
 
     /// Sends the job's scripts and the files that the board lacks.

@@ -1,14 +1,15 @@
 //! Runs jobs on a real kernel under qemu-system, one after another on a single boot.
 //!
 //! The guest has no network. It reads the tool cache and shares one folder over 9p, and a line
-//! on a virtio port starts and ends each job. Its side is `runners/vm/init`.
+//! on a virtio port starts each job. The job's output comes back on that port, and then a mark that
+//! the line gave. The guest's side is `runners/vm/init`.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process};
@@ -19,11 +20,11 @@ use super::remote::{JOB_SCRIPT, Parcel};
 use super::{Breakdown, Finished, Job, Machine};
 use crate::archive::Entry;
 use crate::cpu::Cpu;
-use crate::files;
-use crate::process::{self, quote};
+use crate::process::{self, CappedLog, quote};
 use crate::rootfs::Rootfs;
 use crate::target::Arch;
 use crate::tools::{Tool, Tools, vm};
+use crate::{digest, files};
 
 const INIT: &str = include_str!("scripts/init");
 const LONGEST_BOOT: Duration = Duration::from_secs(600);
@@ -33,7 +34,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub struct Vm {
     pub machine: Machine,
     qemu: Child,
-    replies: Receiver<String>,
+    replies: Receiver<Vec<u8>>,
     dir: TempDir,
     jobs: usize,
 }
@@ -49,14 +50,18 @@ impl Vm {
             .stderr(process::open_log(&dir.path().join("console"))?)
             .spawn()
             .context("cannot start qemu-system")?;
-        let port = BufReader::new(qemu.stdout.take().context("qemu-system has no output")?);
-        let (sender, replies) = mpsc::channel();
+        let mut port = qemu.stdout.take().context("qemu-system has no output")?;
+        // Bounded, so that a guest that prints faster than we log has to wait.
+        let (sender, replies) = mpsc::sync_channel(16);
         std::thread::spawn(move || {
-            port.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+            let mut buffer = vec![0; 64 << 10];
+            while let Ok(count @ 1..) = port.read(&mut buffer)
+                && sender.send(buffer[..count].to_vec()).is_ok()
+            {}
         });
 
         let mut vm = Vm { machine: Machine::default(), qemu, replies, dir, jobs: 0 };
-        vm.wait(LONGEST_BOOT, "while booting")?;
+        vm.wait("ready", LONGEST_BOOT, "while booting", |_| Ok(()))?;
         vm.machine = Machine::parse(&fs::read_to_string(vm.shared("facts"))?);
         vm.machine.cpu = cpu.row().model.to_owned();
         vm.machine.emulated = true;
@@ -78,19 +83,22 @@ impl Vm {
         }
         files::write(&folder.join("command.sh"), &parcel.script)?;
         files::write(&folder.join("unpack.sh"), "")?;
-        for earlier in ["log", "verdict"] {
-            files::write(&self.shared(earlier), "")?;
-        }
+        files::write(&self.shared("verdict"), "")?;
 
+        // The folder's name is random, so no output holds this.
+        let mark = digest::of_bytes(folder.as_os_str().as_encoded_bytes());
+        let mut log = CappedLog::open(&job.log, job.expect)?;
         if let Some(port) = &mut self.qemu.stdin {
             // If the VM is gone, waiting says so.
-            let _ = port.write_all(format!("{name} {}\n", job.time_limit.as_secs()).as_bytes());
+            let line = format!("{name} {} {mark}\n", job.time_limit.as_secs());
+            let _ = port.write_all(line.as_bytes());
         }
-        let waited = self.wait(job.time_limit + PATIENCE, "during the check");
-        files::copy(&self.shared("log"), &job.log)?;
+        let waited =
+            self.wait(&mark, job.time_limit + PATIENCE, "during the check", |bytes| log.add(bytes));
+        let printed_expected = log.finish()?;
         waited?;
         let verdict = fs::read_to_string(self.shared("verdict")).unwrap_or_default();
-        let finished = parcel.finished(&verdict, "in the VM");
+        let finished = parcel.finished(&verdict, "in the VM", printed_expected);
         Ok(finished.ok_or_else(|| self.breakdown("the VM gave no verdict".to_owned()))?)
     }
 
@@ -98,15 +106,36 @@ impl Vm {
         self.dir.path().join("share").join(name)
     }
 
-    fn wait(&self, limit: Duration, when: &str) -> Result<(), Breakdown> {
-        self.replies.recv_timeout(limit).map(drop).map_err(|error| {
-            self.breakdown(match error {
-                RecvTimeoutError::Timeout => {
-                    format!("the VM was silent for {} s {when}", limit.as_secs())
-                }
-                RecvTimeoutError::Disconnected => format!("the VM stopped {when}"),
-            })
-        })
+    /// Waits for the guest to print `mark` and a line break, and gives `output` all before that.
+    fn wait(
+        &self,
+        mark: &str,
+        limit: Duration,
+        when: &str,
+        mut output: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (end, started) = (format!("{mark}\n"), Instant::now());
+        let mut held = Vec::new();
+        let error = loop {
+            let left = limit.checked_sub(started.elapsed()).ok_or(RecvTimeoutError::Timeout);
+            match left.and_then(|left| self.replies.recv_timeout(left)) {
+                Ok(bytes) => held.extend(bytes),
+                Err(error) => break error,
+            }
+            if let Some(last) = held.strip_suffix(end.as_bytes()) {
+                return output(last);
+            }
+            // The rest may be the start of the mark.
+            output(held.drain(..held.len().saturating_sub(end.len())).as_slice())?;
+        };
+        output(&held)?;
+        let reason = match error {
+            RecvTimeoutError::Timeout => {
+                format!("the VM gave no answer for {} s {when}", limit.as_secs())
+            }
+            RecvTimeoutError::Disconnected => format!("the VM stopped {when}"),
+        };
+        Err(self.breakdown(reason).into())
     }
 
     fn breakdown(&self, reason: String) -> Breakdown {

@@ -1,11 +1,9 @@
 //! Runs one check against a freshly unpacked tarball, and judges it.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use memchr::memmem;
 
 use crate::config::{Check, Need, Program, Runners};
 use crate::cpu::Cpu;
@@ -233,6 +231,7 @@ pub(super) fn job<'a>(
             .map(|build| unpack(build, "host-build"))
             .transpose()?,
         scratch,
+        expect: check.expect.as_deref(),
         log,
     })
 }
@@ -254,20 +253,14 @@ pub(super) fn judge(
     }
     match &check.expect {
         _ if !status.success() => failed(process::describe_status(status)),
-        Some(text) if !holds(log, text)? => failed(format!("did not print the expected `{text}`")),
+        Some(text) if !finished.printed_expected => {
+            failed(format!("did not print the expected `{text}`"))
+        }
         _ => Ok((Outcome::Passed, None)),
     }
 }
 
-/// Searches a log without holding all of it in memory.
+/// Whether the part of the output that the log keeps holds `text`.
 pub(super) fn holds(log: &Path, text: &str) -> Result<bool> {
-    let mut file = files::open(log)?;
-    let mut window = Vec::new();
-    while memmem::find(&window, text.as_bytes()).is_none() {
-        window.drain(..window.len().saturating_sub(text.len()));
-        if file.by_ref().take(1 << 20).read_to_end(&mut window)? == 0 {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+    Ok(memchr::memmem::find(&std::fs::read(log)?, text.as_bytes()).is_some())
 }

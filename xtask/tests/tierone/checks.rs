@@ -47,6 +47,41 @@ fn no_process_outlives_a_check() {
     assert!(!is_alive(&hanging.read("pid")));
 }
 
+/// Prints 3 MiB on either side of `needle`, leaves a daemon, and ends with `kill 0`.
+pub const FLOOD_AND_KILL: &str = "flood() { yes | head -c 3145728; }; \
+    echo first; flood; echo needle >&2; flood; \
+    setsid sh -c 'sleep 300 & echo $!'; trap '' TERM; kill 0";
+
+/// Checks the log of [`FLOOD_AND_KILL`], and returns the daemon's id.
+#[track_caller]
+pub fn assert_capped(project: &Project, target: &str, check: &str) -> String {
+    let log = project.read(&format!("../work/logs/check/tool/{target}/{check}.log"));
+    let daemon = log.lines().last().unwrap();
+    let length = (6 << 20) + "first\nneedle\n".len() + daemon.len() + 1;
+    let note = format!("\n[tierone cut {} of {length} bytes here]\n", length - (2 << 20));
+    assert_eq!((log.find(&note), log.len()), (Some(1 << 20), (2 << 20) + note.len()));
+    assert!(log.starts_with("first\n") && !log.contains("needle") && daemon.parse::<u32>().is_ok());
+    daemon.to_owned()
+}
+
+#[test]
+fn a_log_is_capped_and_kill_0_ends_only_the_checks_own() {
+    let project = with_script(FLOOD_AND_KILL, "expect = \"needle\"");
+    project.release_native().succeeds();
+    assert!(!is_alive(&assert_capped(&project, NATIVE, "script")));
+
+    project.replace("matrix.toml", "needle", "tierone cut");
+    project.release_native().exits(1).says("did not print the expected");
+
+    project.write("tool/script", "#!/bin/sh\nyes\n").replace(
+        "matrix.toml",
+        "expect",
+        "timeout = 2\n#",
+    );
+    project.release_native().exits(1).says("timed out after 2 s");
+    assert!(project.read(&format!("../work/logs/check/tool/{NATIVE}/script.log")).len() < 3 << 20);
+}
+
 #[test]
 fn the_emulated_cpu_has_only_the_baseline() {
     let project = Project::tool();

@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 
 use crate::baseline::{TOO_NEW, executing, has_avx2};
-use crate::checks::with_script;
+use crate::checks::{FLOOD_AND_KILL, assert_capped, with_script};
 use crate::support::{NATIVE, Project, Run, finish, is_alive, program, wait_until};
 
 type Connection = (TcpStream, Child);
@@ -156,6 +156,16 @@ fn a_pass_on_a_newer_board_does_not_cover_the_baseline() {
     };
     board.release(&project, "ssh:board").exits(1).says("tool@baseline failed");
     assert_eq!(project.manifest()["checks"][0]["outcome"], "passed");
+}
+
+#[test]
+fn a_boards_log_is_capped_and_kill_0_spares_its_job() {
+    let project = with_script(FLOOD_AND_KILL, "expect = \"needle\"");
+    let Some(board) = Board::beside(&project) else {
+        return;
+    };
+    board.release(&project, "ssh:board").succeeds();
+    assert!(!is_alive(&assert_capped(&project, NATIVE, "script")));
 }
 
 const DAEMON_THEN_HANG: &str =

@@ -1,4 +1,4 @@
-use crate::checks::with_script;
+use crate::checks::{FLOOD_AND_KILL, assert_capped, with_script};
 use crate::support::{NATIVE, Project};
 
 /// Exits 0 if the kernel gives it a CPU-clock event.
@@ -55,6 +55,8 @@ fn the_vm_returns_logs_ends_hangs_and_fails_a_check_that_brings_it_down() {
         ("failing", "echo the last words; exit 3", ""),
         ("hanging", "sleep 300", "timeout = 2"),
         ("crashing", "echo goodbye; poweroff -f", ""),
+        ("flooding", FLOOD_AND_KILL, "expect = \"needle\""),
+        ("endless", "env -i setsid sleep 300 & yes", "timeout = 2"),
     ];
     for (name, script, settings) in scripts {
         add_check(
@@ -74,6 +76,9 @@ fn the_vm_returns_logs_ends_hangs_and_fails_a_check_that_brings_it_down() {
     assert_eq!(checks[3]["reason"], "timed out after 2 s");
     assert_eq!(checks[4]["reason"], "the VM stopped during the check");
     assert_eq!(checks[4]["outcome"], "failed");
+    assert_eq!(checks[5]["outcome"], "passed");
+    assert_capped(&project, "riscv64-musl", "flooding");
+    assert_eq!(checks[6]["reason"], "timed out after 2 s");
 }
 
 #[test]
