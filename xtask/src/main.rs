@@ -20,6 +20,7 @@ mod git;
 mod github;
 mod installer;
 mod inventory;
+mod license;
 mod manifest;
 mod mistake;
 #[cfg(feature = "network")]

@@ -2,9 +2,15 @@
 
 use cargo_metadata::semver::{Prerelease, Version};
 
+/// `v1.2.3` is a tag's way to write `1.2.3`. A word that starts with `v` stays as it is.
+pub fn bare(text: &str) -> &str {
+    let rest = text.strip_prefix(['v', 'V']);
+    rest.filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit())).unwrap_or(text)
+}
+
 /// Reads `1.2.3`, `v1.2` or `2.0.0-rc.1`. Build metadata, which follows `_` or `+`, has no order.
 pub fn parse(text: &str) -> Option<Version> {
-    let text = text.strip_prefix('v').unwrap_or(text).split(['_', '+']).next()?;
+    let text = bare(text).split(['_', '+']).next()?;
     let (numbers, prerelease) = text.split_once('-').unwrap_or((text, ""));
     let numbers: Vec<u64> = numbers.split('.').map(|it| it.parse().ok()).collect::<Option<_>>()?;
     let number = |index| numbers.get(index).copied().unwrap_or(0);
@@ -34,6 +40,14 @@ pub fn is_latest<'a>(version: &str, others: impl IntoIterator<Item = &'a str>) -
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_v_before_a_number_is_dropped() {
+        assert_eq!(
+            ["v1.0", "V2", "1.0v", "vega", "v"].map(bare),
+            ["1.0", "2", "1.0v", "vega", "v"]
+        );
+    }
 
     #[test]
     fn backports_and_prereleases_are_not_the_latest() {

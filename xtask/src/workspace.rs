@@ -71,7 +71,7 @@ impl Package {
             dir: package.manifest_path.with_file_name("").components().as_path().into(),
             about: About {
                 description: package.description.clone(),
-                license: package.license.clone(),
+                license: package.license.as_deref().map(crate::license::normalize),
                 repository: package.repository.clone(),
             },
             bins: targets().filter(|it| it.is_bin()).map(|it| it.name.clone()).collect(),

@@ -152,7 +152,7 @@ pub(super) fn check(
         ports: raw.ports.iter().map(|value| port(&source, value)).collect::<Result<_, _>>()?,
         about: About {
             description: raw.description.or(about.description),
-            license: raw.license.or(about.license),
+            license: raw.license.as_deref().map(crate::license::normalize).or(about.license),
             repository: raw.source.or(about.repository),
         },
         labels: raw.labels,

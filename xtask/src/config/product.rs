@@ -33,7 +33,7 @@ pub fn check(
     let mut files = Places::new();
     let mut about = About::default();
     let mut documents_from = vec![scope.root.to_owned()];
-    let mut version = raw.version.as_ref().map(|text| plain_name(source, text)).transpose()?;
+    let mut version = raw.version.as_ref().map(|text| plain_version(source, text)).transpose()?;
     let recipe = match (&raw.package, &raw.make) {
         (Some(names), None) => {
             let packages = cargo_packages(scope, names)?;
@@ -121,6 +121,10 @@ pub fn plain_name(source: &Source, text: &Text) -> Result<String, Mistake> {
         text.get_ref()
     );
     Err(source.mistake(text.span(), problem))
+}
+
+pub fn plain_version(source: &Source, text: &Text) -> Result<String, Mistake> {
+    Ok(crate::version::bare(&plain_name(source, text)?).to_owned())
 }
 
 pub fn glibc_floors(source: &Source, raw: &raw::Floors) -> Result<Floors, Mistake> {

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::Deserialize;
 
 use super::github_server::PUBLIC as GITHUB;
-use super::product::plain_name;
+use super::product::plain_version;
 use super::raw::Text;
 use super::{Product, Scope};
 use crate::mistake::Mistake;
@@ -47,7 +47,7 @@ pub fn check(
     let highest =
         products.values().map(|product| &product.version).max_by_key(|it| version::parse(it));
     let version = match &raw.version {
-        Some(text) => plain_name(scope.source, text)?,
+        Some(text) => plain_version(scope.source, text)?,
         None => highest.cloned().unwrap_or_default(),
     };
     if let Some(url) = raw

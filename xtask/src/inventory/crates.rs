@@ -10,7 +10,7 @@ use super::{Component, read_text};
 use crate::config::CargoRecipe;
 use crate::project::Project;
 use crate::target::Target;
-use crate::{files, process};
+use crate::{files, license, process};
 
 /// The digests of the files that decide the answer of [`linked`].
 pub fn inputs(project: &Project) -> Vec<Option<String>> {
@@ -118,11 +118,7 @@ fn describe(package: &Package, own: bool) -> Component {
         name: package.name.to_string(),
         purl: Some(format!("pkg:cargo/{}@{}", package.name, version.replace('+', "%2B"))),
         version,
-        // Old manifests write `MIT/Apache-2.0`.
-        license: package
-            .license
-            .as_ref()
-            .map(|text| text.split('/').map(str::trim).collect::<Vec<_>>().join(" OR ")),
+        license: package.license.as_deref().map(license::normalize),
         repository: package.repository.clone(),
         own,
         texts: paths.iter().filter_map(|path| read_text(path)).collect(),

@@ -30,7 +30,7 @@ pub struct Inventory {
 struct Component {
     name: String,
     version: String,
-    /// An SPDX expression.
+    /// An SPDX expression, or else its author's words.
     license: Option<String>,
     purl: Option<String>,
     repository: Option<String>,

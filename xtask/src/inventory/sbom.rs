@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Component;
 use crate::config::Product;
-use crate::digest;
+use crate::{digest, license};
 
 const PRODUCT_ID: &str = "product";
 
@@ -49,8 +49,11 @@ fn describe(component: &Component, kind: &str, id: &str) -> Value {
     if let Some(purl) = &component.purl {
         described["purl"] = json!(purl);
     }
-    if let Some(license) = &component.license {
-        described["licenses"] = json!([{ "expression": license }]);
+    if let Some(text) = &component.license {
+        described["licenses"] = match license::is_expression(text) {
+            true => json!([{ "expression": text }]),
+            false => json!([{ "license": { "name": text } }]),
+        };
     }
     if let Some(url) = &component.repository {
         described["externalReferences"] = json!([{ "type": "vcs", "url": url }]);

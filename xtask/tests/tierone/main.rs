@@ -21,6 +21,7 @@ mod output_folder;
 mod packaging;
 mod pushes;
 mod self_hosted;
+mod spellings;
 mod split;
 mod ssh;
 mod support;
