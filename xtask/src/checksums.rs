@@ -1,6 +1,7 @@
 //! `SHA256SUMS`, as `sha256sum` writes and reads it.
 //!
 //! It lists neither the manifest nor the report, so that everyone who rebuilds a release gets the same file.
+//! The manifest has the report's digest.
 
 use std::collections::BTreeMap;
 

@@ -8,7 +8,7 @@ use crate::oci::Digest;
 use crate::target::{Cell, Libc, Target};
 use crate::{digest, nightly};
 
-/// A release asset that belongs to no one target: an SBOM or the installer.
+/// A release asset that belongs to no one target: an SBOM, the installer or the report.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Extra {
     pub name: String,
@@ -110,7 +110,15 @@ impl Manifest {
         let images = self.images.iter().flat_map(|it| [&it.product, &it.name, &it.version]);
         let indexes = self.image_indexes.iter().flat_map(|it| [&it.product, &it.name, &it.version]);
         let tag = [&self.tag].into_iter().filter(|tag| !tag.is_empty());
-        for name in self.extras.iter().map(|it| &it.name).chain(images).chain(indexes).chain(tag) {
+        for name in self
+            .extras
+            .iter()
+            .chain(&self.report)
+            .map(|it| &it.name)
+            .chain(images)
+            .chain(indexes)
+            .chain(tag)
+        {
             ensure!(is_plain_name(name), "`{name}` is not a plain file name");
         }
         Ok(())

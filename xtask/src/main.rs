@@ -25,6 +25,7 @@ mod manifest;
 mod mistake;
 #[cfg(feature = "network")]
 mod net;
+mod newer;
 mod nightly;
 mod oci;
 mod pipeline;

@@ -1,7 +1,7 @@
 //! `manifest.json`: what a release holds and what ran on it. The stages meet here.
 //!
-//! It has no times and no local paths, so the same release gives the same file. Readers ignore
-//! keys that they do not know, and a key added later needs a default.
+//! It has no times and no local paths, so the same release gives the same file. Readers keep
+//! the keys and words that they do not know, and a key added later needs a default.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -10,10 +10,11 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::extras::{Extra, Image, ImageIndex};
-use crate::files;
 use crate::target::{Cell, GlibcVersion, Target};
+use crate::{files, newer};
 
 pub const FILE_NAME: &str = "manifest.json";
 pub const SCHEMA: u32 = 1;
@@ -53,6 +54,12 @@ pub struct Manifest {
     pub baseline_passes: Vec<CheckRecord>,
     /// Steps other than checks that failed.
     pub failures: Vec<Failure>,
+    /// `report.html`, which `SHA256SUMS` leaves out. The first releases did not record it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report: Option<Extra>,
+    /// The file as it was read, with all that a newer Tierone may have put there.
+    #[serde(skip)]
+    pub stored: Option<Value>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,6 +81,9 @@ pub enum ArtifactKind {
     Tarball,
     Debug,
     Deb,
+    /// A newer Tierone's.
+    #[serde(other)]
+    Unknown,
 }
 
 /// What an artifact's programs need from the system that runs them.
@@ -94,6 +104,9 @@ pub struct CheckRecord {
     pub target: Target,
     pub name: String,
     pub level: Level,
+    /// Whether a skip stops `publish`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub required: bool,
     pub runner: String,
     pub emulated: bool,
     /// The kernel's release and the CPU's model, for a check that reached a runner.
@@ -115,6 +128,9 @@ pub enum Level {
     Integration,
     /// `cargo test` on a target, which only `test` runs.
     Unit,
+    /// A newer Tierone's.
+    #[serde(other)]
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -123,6 +139,9 @@ pub enum Outcome {
     Passed,
     Failed,
     Skipped,
+    /// A newer Tierone's, which may stand for a failure.
+    #[serde(other)]
+    Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -147,7 +166,8 @@ impl Manifest {
     }
 
     pub fn parse(json: &[u8]) -> Result<Manifest> {
-        let manifest: Manifest = parse_versioned(json, SCHEMA)?;
+        let mut manifest: Manifest = parse_versioned(json, SCHEMA)?;
+        manifest.stored = Some(parse_versioned(json, SCHEMA)?);
         for artifact in &manifest.artifacts {
             ensure!(is_plain_name(&artifact.name), "`{}` is not a plain file name", artifact.name);
         }
@@ -156,7 +176,25 @@ impl Manifest {
     }
 
     pub fn to_json(&self) -> Result<String> {
+        if let Some(stored) = &self.stored {
+            let known = serde_json::to_value(self)?;
+            let whole = newer::restore(known.clone(), &understood(stored)?, stored);
+            // A `Value` sorts its keys, so it is written only if it says more.
+            if whole != known {
+                return Ok(format!("{whole:#}\n"));
+            }
+        }
         Ok(serde_json::to_string_pretty(self)? + "\n")
+    }
+
+    /// The keys of a newer Tierone, with their values.
+    pub fn unknown_keys(&self) -> Vec<(String, &Value)> {
+        let lost = |stored| Some(newer::lost_keys(&understood(stored).ok()?, stored));
+        self.stored.as_ref().and_then(lost).unwrap_or_default()
+    }
+
+    pub fn checks_with(&self, outcome: Outcome) -> impl Iterator<Item = &CheckRecord> {
+        self.checks.iter().filter(move |check| check.outcome == outcome)
     }
 
     pub fn tarballs(&self) -> impl Iterator<Item = &Artifact> {
@@ -164,9 +202,12 @@ impl Manifest {
     }
 
     pub fn has_failed(&self) -> bool {
-        !self.failures.is_empty()
-            || self.checks.iter().any(|check| check.outcome == Outcome::Failed)
+        !self.failures.is_empty() || self.checks_with(Outcome::Failed).next().is_some()
     }
+}
+
+fn understood(stored: &Value) -> Result<Value> {
+    Ok(serde_json::to_value(Manifest::deserialize(stored)?)?)
 }
 
 impl Artifact {
@@ -176,6 +217,16 @@ impl Artifact {
 }
 
 impl CheckRecord {
+    /// Whether it is known to have run.
+    pub fn ran(&self) -> bool {
+        matches!(self.outcome, Outcome::Passed | Outcome::Failed)
+    }
+
+    /// Its name, and whether it is required.
+    pub fn title(&self) -> String {
+        self.name.clone() + if self.required { " (required)" } else { "" }
+    }
+
     /// Such as `vm (emulated), sifive-u54, Linux 6.12.0`.
     pub fn place(&self) -> String {
         let runner = self.runner.clone() + if self.emulated { " (emulated)" } else { "" };
@@ -194,6 +245,7 @@ impl Outcome {
             Outcome::Passed => "passed",
             Outcome::Failed => "failed",
             Outcome::Skipped => "skipped",
+            Outcome::Unknown => "unknown",
         }
     }
 }
@@ -244,7 +296,32 @@ pub mod tests {
         let manifest = Manifest::parse(STORED.as_bytes()).unwrap();
         assert_eq!(manifest.artifacts[0].linkage.libraries, ["libc.so.6"]);
         assert_eq!(manifest.failures[0].cell, Some(manifest.matrix[1].clone()));
-        assert_eq!(Manifest::parse(manifest.to_json().unwrap().as_bytes()).unwrap(), manifest);
+        assert_round_trip(manifest);
+    }
+
+    fn assert_round_trip(manifest: Manifest) {
+        let again = Manifest::parse(manifest.to_json().unwrap().as_bytes()).unwrap();
+        assert_eq!(again.unknown_keys(), manifest.unknown_keys());
+        assert_eq!(Manifest { stored: None, ..again }, Manifest { stored: None, ..manifest });
+    }
+
+    #[test]
+    fn a_newer_key_anywhere_and_newer_words_survive_a_change() {
+        let plain = Manifest::parse(STORED.as_bytes()).unwrap().to_json().unwrap();
+        let plain = plain.replace("\"tarball\"", "\"rpm\"").replace("smoke", "suite");
+        let plain = plain.replace("passed", "flaky");
+        for (at, _) in plain.match_indices('{') {
+            let mut json = plain.clone();
+            json.insert_str(at + 1, r#""later": "word","#);
+            let mut manifest = Manifest::parse(json.as_bytes()).unwrap();
+            assert_eq!(manifest.checks[0].outcome, Outcome::Unknown);
+            manifest.checks[0].runner = "vm".to_owned();
+            let value = |json: &str| serde_json::from_str::<Value>(json).unwrap();
+            assert_eq!(
+                value(&manifest.to_json().unwrap()),
+                value(&json.replace("qemu-user", "vm"))
+            );
+        }
     }
 
     #[test]
@@ -264,10 +341,7 @@ pub mod tests {
             let at = random.usize(..json.len());
             json[at] = random.u8(..);
             if let Ok(manifest) = Manifest::parse(&json) {
-                assert_eq!(
-                    Manifest::parse(manifest.to_json().unwrap().as_bytes()).unwrap(),
-                    manifest
-                );
+                assert_round_trip(manifest);
             }
         }
     }

@@ -59,6 +59,12 @@ pub struct Sending {
     /// Publish although an artifact never ran
     #[arg(long)]
     allow_untested: bool,
+    /// Publish although a required check was skipped
+    #[arg(long)]
+    allow_skipped: bool,
+    /// Publish although a check has an outcome that only a newer Tierone knows
+    #[arg(long)]
+    allow_unknown: bool,
     /// Publish although an artifact that must pass on hardware ran only under emulation
     #[arg(long)]
     allow_emulated: bool,
@@ -102,6 +108,8 @@ impl Sending {
             (self.allow_changed, Concern::ChangedFile),
             (self.allow_failed, Concern::Failed),
             (self.allow_untested, Concern::NeverRan),
+            (self.allow_skipped, Concern::Skipped),
+            (self.allow_unknown, Concern::Unknown),
             (self.allow_emulated, Concern::Emulated),
             (self.allow_partial, Concern::Partial),
             (self.allow_dirty, Concern::Dirty),

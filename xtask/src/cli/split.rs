@@ -16,6 +16,7 @@ use crate::runner::Fleet;
 use crate::split::bundle::{self, Bundle};
 use crate::split::{self, Results, merge};
 use crate::stage::check::{self, Bench};
+use crate::stage::seal;
 use crate::store::Store;
 use crate::target::Arch;
 use crate::tools::Tools;
@@ -124,7 +125,7 @@ pub fn check(flags: CheckFlags) -> Result<()> {
                 line.finish(match record.outcome {
                     Outcome::Passed => Ending::Done,
                     Outcome::Skipped => Ending::Skipped(reason),
-                    Outcome::Failed => Ending::Failed,
+                    Outcome::Failed | Outcome::Unknown => Ending::Failed,
                 });
                 records.push(record);
             }
@@ -156,8 +157,8 @@ pub fn merge(flags: MergeFlags) -> Result<()> {
     for path in &flags.results {
         results.extend(results_in(path)?);
     }
-    let manifest = merge::merged(Manifest::read(&dir)?, &results)?;
-    files::write(&dir.join(dist::REPORT), report::html::render(&manifest))?;
+    let mut manifest = merge::merged(Manifest::read(&dir)?, &results)?;
+    files::write(&dir.join(dist::REPORT), seal::report(&mut manifest))?;
     files::write(&dir.join(manifest::FILE_NAME), manifest.to_json()?)?;
 
     report::print(Grid::of(&manifest).text());

@@ -33,8 +33,8 @@ pub fn run(flags: Flags) -> Result<()> {
     }
     let (damage, notes): (Vec<_>, Vec<_>) =
         verify::findings(&dir, &manifest).into_iter().partition(|it| it.concern.is_damage());
-    for note in notes {
-        eprintln!("note: {}", note.text);
+    for note in verify::remarks(&manifest).into_iter().chain(notes.into_iter().map(|it| it.text)) {
+        eprintln!("note: {note}");
     }
     let damage: String = damage.iter().map(|finding| format!("\n  {}", finding.text)).collect();
     ensure!(

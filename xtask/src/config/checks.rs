@@ -53,6 +53,7 @@ pub fn check_all(
             needs: check.needs,
             targets: narrow(source, targets, check.targets.as_ref())?,
             timeout,
+            required: check.required,
         });
     }
     Ok(checks)

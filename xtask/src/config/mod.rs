@@ -110,6 +110,9 @@ pub struct Check {
     pub targets: Vec<Target>,
     /// In seconds.
     pub timeout: u64,
+    /// Whether a skip stops `publish`. Older bundles lack it.
+    #[serde(default)]
+    pub required: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -227,6 +230,7 @@ impl Product {
             ArtifactKind::Deb => {
                 format!("{}_{}_{}.deb", self.name, self.version, target.arch.row().debian)
             }
+            ArtifactKind::Unknown => unreachable!("only a stored manifest has this kind"),
         }
     }
 

@@ -116,6 +116,7 @@ pub struct Check {
     pub needs: Vec<Need>,
     pub targets: Option<Spanned<Vec<Text>>>,
     pub timeout: Option<Spanned<u64>>,
+    pub required: bool,
 }
 
 /// A string or a list of strings.

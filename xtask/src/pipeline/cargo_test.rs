@@ -31,6 +31,7 @@ impl Pipeline<'_> {
             target,
             name: CARGO_TEST.to_owned(),
             level: Level::Unit,
+            required: false,
             runner: runner.to_owned(),
             emulated: !target.arch.is_host(),
             kernel: None,

@@ -18,6 +18,17 @@ pub struct Square<'a> {
     pub failures: Vec<&'a Failure>,
 }
 
+/// How a square is coloured.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    /// Every check passed.
+    Passed,
+    /// Some passed and none failed.
+    Partial,
+    Failed,
+    NeverRan,
+}
+
 impl<'a> Grid<'a> {
     pub fn of(manifest: &'a Manifest) -> Grid<'a> {
         let mut grid = Grid { targets: BTreeSet::new(), rows: BTreeMap::new() };
@@ -71,30 +82,40 @@ impl Square<'_> {
         self.checks.iter().filter(|check| check.outcome == outcome).count()
     }
 
-    /// A square in which nothing passed or failed counts as skipped.
-    pub fn outcome(&self) -> Outcome {
-        if !self.failures.is_empty() || self.count(Outcome::Failed) > 0 {
-            Outcome::Failed
-        } else if self.count(Outcome::Passed) > 0 {
-            Outcome::Passed
-        } else {
-            Outcome::Skipped
+    pub fn standing(&self) -> Standing {
+        match self.count(Outcome::Passed) {
+            _ if !self.failures.is_empty() || self.count(Outcome::Failed) > 0 => Standing::Failed,
+            0 => Standing::NeverRan,
+            passed if passed < self.checks.len() => Standing::Partial,
+            _ => Standing::Passed,
         }
     }
 
-    /// Such as `3 passed`, `1 FAILED`, `build FAILED` or `never ran`.
+    /// Such as `3 passed`, `2 passed, 1 skipped`, `1 FAILED`, `build FAILED` or `never ran`.
     pub fn verdict(&self) -> String {
-        match (self.failures.first(), self.outcome()) {
+        let first = match (self.failures.first(), self.standing()) {
             (Some(failure), _) => format!("{} FAILED", failure.step),
-            (None, Outcome::Failed) => format!("{} FAILED", self.count(Outcome::Failed)),
-            (None, Outcome::Passed) => format!("{} passed", self.count(Outcome::Passed)),
-            (None, Outcome::Skipped) => "never ran".to_owned(),
-        }
+            (None, Standing::Failed) => format!("{} FAILED", self.count(Outcome::Failed)),
+            (None, Standing::NeverRan) => "never ran".to_owned(),
+            (None, _) => format!("{} passed", self.count(Outcome::Passed)),
+        };
+        let rest = [Outcome::Skipped, Outcome::Unknown].map(|outcome| match self.count(outcome) {
+            0 => String::new(),
+            count => format!(", {count} {}", outcome.word()),
+        });
+        first + &rest.concat()
+    }
+
+    /// Such as `1 REQUIRED skipped`, if skips stop `publish`.
+    pub fn required_skips(&self) -> Option<String> {
+        let skipped = self.checks.iter().filter(|it| it.outcome == Outcome::Skipped);
+        let count = skipped.filter(|check| check.required).count();
+        (count > 0).then(|| format!("{count} REQUIRED skipped"))
     }
 
     /// The runners that ran a check.
     pub fn runners(&self) -> String {
-        let ran = self.checks.iter().filter(|check| check.outcome != Outcome::Skipped);
+        let ran = self.checks.iter().filter(|check| check.ran());
         Vec::from_iter(ran.map(|check| check.runner.as_str()).collect::<BTreeSet<_>>()).join(", ")
     }
 
@@ -109,13 +130,12 @@ impl Square<'_> {
     }
 
     fn lines(&self) -> Vec<String> {
-        let skipped = self.count(Outcome::Skipped);
         let lines = [
             Some(self.verdict()),
+            self.required_skips(),
             Some(self.runners()).filter(|runners| !runners.is_empty()),
             self.tarball.map(|tarball| super::size(tarball.size)),
             self.libc(),
-            (skipped > 0).then(|| format!("{skipped} skipped")),
         ];
         lines.into_iter().flatten().collect()
     }

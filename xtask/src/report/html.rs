@@ -1,14 +1,20 @@
 //! `report.html`: one page with no script and nothing to fetch.
 
-use super::grid::{Grid, Square};
+use super::grid::{Grid, Square, Standing};
 use super::size;
 use crate::manifest::{Artifact, Manifest, Outcome};
 
 pub fn render(manifest: &Manifest) -> String {
     let grid = Grid::of(manifest);
-    let count = |outcome| manifest.checks.iter().filter(|check| check.outcome == outcome).count();
-    let (class, verdict) =
-        if manifest.has_failed() { ("failed", "Failed") } else { ("passed", "Sealed") };
+    let count = |outcome| manifest.checks_with(outcome).count();
+    let mut squares = grid.rows.values().flat_map(|row| row.values());
+    let (class, verdict) = if manifest.has_failed() {
+        ("failed", "Failed")
+    } else if squares.any(|square| square.standing() != Standing::Passed) {
+        ("skipped", "Sealed, but not everything was checked")
+    } else {
+        ("passed", "Sealed")
+    };
     let commit = match &manifest.commit {
         Some(commit) if manifest.dirty => {
             format!("Commit <code>{}</code>, with uncommitted changes.", escape(commit))
@@ -64,21 +70,25 @@ fn overview(grid: &Grid) -> String {
 }
 
 fn square(square: &Square) -> String {
-    let skipped = square.count(Outcome::Skipped);
     let notes = [
+        square.required_skips().map(|text| format!("<span class=\"failed\"><b>{text}</b></span>")),
         Some(escape(&square.runners())),
         square.tarball.map(|tarball| link(tarball, &size(tarball.size))),
         square.debug.map(|debug| link(debug, &format!("debug {}", size(debug.size)))),
         square.libc(),
-        (skipped > 0).then(|| format!("{skipped} skipped")),
     ];
     let notes: String =
         notes.iter().flatten().map(|note| format!("<small>{note}</small>")).collect();
-    format!(
-        "<td class=\"{}\"><b>{}</b>{notes}</td>",
-        square.outcome().word(),
-        escape(&square.verdict())
-    )
+    format!("<td class=\"{}\"><b>{}</b>{notes}</td>", class(square), escape(&square.verdict()))
+}
+
+fn class(square: &Square) -> &'static str {
+    match square.standing() {
+        Standing::Passed => "passed",
+        Standing::Partial => "partial",
+        Standing::Failed => "failed",
+        Standing::NeverRan => "skipped",
+    }
 }
 
 fn failures(manifest: &Manifest) -> String {
@@ -93,7 +103,7 @@ fn failures(manifest: &Manifest) -> String {
     manifest.failures.iter().map(section).collect()
 }
 
-/// A folded table for each square, open where a check failed.
+/// A folded table for each square, open unless every check passed.
 fn checks(grid: &Grid) -> String {
     let mut html = String::new();
     for (product, squares) in &grid.rows {
@@ -101,7 +111,7 @@ fn checks(grid: &Grid) -> String {
             let rows = square.checks.iter().map(|check| {
                 let word = check.outcome.word();
                 [
-                    escape(&check.name),
+                    escape(&check.title()),
                     format!("<span class=\"{word}\"><b>{word}</b></span>"),
                     escape(&check.place()),
                     escape(check.reason.as_deref().unwrap_or_default()),
@@ -109,8 +119,8 @@ fn checks(grid: &Grid) -> String {
             });
             html += &format!(
                 "<details{}><summary class=\"{}\">{} {target}: <b>{}</b></summary>\n{}</details>\n",
-                if square.outcome() == Outcome::Passed { "" } else { " open" },
-                square.outcome().word(),
+                if square.standing() == Standing::Passed { "" } else { " open" },
+                class(square),
                 escape(product),
                 escape(&square.verdict()),
                 table(["Check", "Outcome", "Runner", "Reason"], rows),

@@ -24,7 +24,7 @@ fn suite(name: &str, square: &Square) -> String {
         "  <testsuite name=\"{name}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n",
         square.checks.len() + square.failures.len(),
         square.count(Outcome::Failed),
-        square.failures.len(),
+        square.failures.len() + square.count(Outcome::Unknown),
         square.count(Outcome::Skipped),
     );
     for failure in &square.failures {
@@ -36,6 +36,7 @@ fn suite(name: &str, square: &Square) -> String {
             Outcome::Passed => String::new(),
             Outcome::Failed => element("failure", reason),
             Outcome::Skipped => element("skipped", reason),
+            Outcome::Unknown => element("error", "only a newer Tierone knows this outcome"),
         };
         xml += &case(
             &check.name,

@@ -1,6 +1,6 @@
 //! The grid as Markdown, for a job summary.
 
-use super::grid::{Grid, Square};
+use super::grid::{Grid, Square, Standing};
 use crate::manifest::{Manifest, Outcome};
 
 pub fn render(manifest: &Manifest) -> String {
@@ -19,10 +19,10 @@ pub fn render(manifest: &Manifest) -> String {
         text +=
             &format!("- **failed** {}\n", escape(&format!("{} {cell}: {reason}", failure.step)));
     }
-    for outcome in [Outcome::Failed, Outcome::Skipped] {
-        for check in manifest.checks.iter().filter(|check| check.outcome == outcome) {
+    for outcome in [Outcome::Failed, Outcome::Unknown, Outcome::Skipped] {
+        for check in manifest.checks_with(outcome) {
             let reason = check.reason.as_deref().unwrap_or_default();
-            let line = format!("{} {}: {reason}", check.cell(), check.name);
+            let line = format!("{} {}: {reason}", check.cell(), check.title());
             text += &format!("- **{}** {}\n", outcome.word(), escape(&line));
         }
     }
@@ -34,15 +34,17 @@ fn row(first: String, rest: impl Iterator<Item = String>) -> String {
 }
 
 fn square(square: &Square) -> String {
-    let mark = match square.outcome() {
-        Outcome::Passed => "✅",
-        Outcome::Failed => "❌",
-        Outcome::Skipped => "⚪",
+    let mark = match square.standing() {
+        Standing::Passed => "✅",
+        Standing::Partial => "🟡",
+        Standing::Failed => "❌",
+        Standing::NeverRan => "⚪",
     };
-    let ran = square.checks.iter().filter(|check| check.outcome != Outcome::Skipped);
+    let ran = square.checks.iter().filter(|check| check.ran());
     let emulated = ran.filter(|check| check.emulated).count();
     let lines = [
         format!("{mark} {}", square.verdict()),
+        square.required_skips().unwrap_or_default(),
         square.runners(),
         if emulated > 0 { format!("{emulated} emulated") } else { String::new() },
     ];

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
 use super::{Results, read_json, update_pending};
 use crate::manifest::{CheckRecord, Manifest, Outcome};
@@ -13,7 +14,7 @@ use crate::stage::check::NO_RUNNER;
 pub fn merged(manifest: Manifest, files: &[PathBuf]) -> Result<Manifest> {
     let mut merge = Merge { manifest, answers: BTreeMap::new() };
     for file in files {
-        merge.add(read_json(file)?).with_context(|| {
+        merge.add(read_json(file)?, &read_json(file)?).with_context(|| {
             format!("{} is for another build; nothing was merged", file.display())
         })?;
     }
@@ -22,12 +23,13 @@ pub fn merged(manifest: Manifest, files: &[PathBuf]) -> Result<Manifest> {
 
 struct Merge {
     manifest: Manifest,
-    /// The weightiest new result for each check, by the check's place in the manifest.
-    answers: BTreeMap<usize, CheckRecord>,
+    /// The weightiest new result for each check, by the check's place in the manifest. Beside it
+    /// is its stored form, which may hold more.
+    answers: BTreeMap<usize, (CheckRecord, Value)>,
 }
 
 impl Merge {
-    fn add(&mut self, results: Results) -> Result<()> {
+    fn add(&mut self, results: Results, stored: &Value) -> Result<()> {
         let commit = |it: &Option<String>| it.clone().unwrap_or("none".to_owned());
         ensure!(
             results.commit == self.manifest.commit,
@@ -35,7 +37,7 @@ impl Merge {
             commit(&results.commit),
             commit(&self.manifest.commit)
         );
-        for record in results.checks {
+        for (place, record) in results.checks.into_iter().enumerate() {
             let (cell, name) = (record.cell(), &record.name);
             let checks = &self.manifest.checks;
             let index = checks.iter().position(|it| it.cell() == cell && it.name == *name);
@@ -47,8 +49,8 @@ impl Merge {
                 record.artifact_sha256,
                 checks[index].artifact_sha256
             );
-            if self.answers.get(&index).is_none_or(|other| weight(&record) > weight(other)) {
-                self.answers.insert(index, record);
+            if self.answers.get(&index).is_none_or(|(other, _)| weight(&record) > weight(other)) {
+                self.answers.insert(index, (record, stored["checks"][place].clone()));
             }
         }
         for (tool, version) in results.tools {
@@ -58,12 +60,20 @@ impl Merge {
     }
 
     fn finish(mut self) -> Manifest {
-        for (index, record) in self.answers {
+        for (index, (record, stored)) in self.answers {
             let earlier = &mut self.manifest.checks[index];
             // A pass elsewhere must not hide a failure, but a second try on that machine may.
             let is_retry = record.outcome != Outcome::Skipped && record.place() == earlier.place();
             if is_retry || weight(&record) > weight(earlier) {
-                *earlier = record;
+                let whole = self.manifest.stored.as_mut();
+                let place = whole.and_then(|it| it.pointer_mut(&format!("/checks/{index}")));
+                if let (Some(Value::Object(keys)), Value::Object(answered)) = (place, stored) {
+                    // A waiting check's keys describe the check, and any other's an earlier try.
+                    keys.retain(|_, _| earlier.runner == NO_RUNNER);
+                    keys.extend(answered);
+                }
+                // The release says what is required, whichever Tierone ran the check.
+                *earlier = CheckRecord { required: earlier.required, ..record };
             }
         }
         update_pending(&mut self.manifest);
@@ -78,7 +88,8 @@ fn weight(record: &CheckRecord) -> u8 {
         Outcome::Skipped => 1,
         Outcome::Passed if record.emulated => 2,
         Outcome::Passed => 3,
-        Outcome::Failed => 4,
+        Outcome::Unknown => 4,
+        Outcome::Failed => 5,
     }
 }
 
@@ -103,7 +114,7 @@ mod tests {
                 results.iter().map(record).collect(),
             );
             let mut merge = Merge { manifest, answers: BTreeMap::new() };
-            merge.add(results).unwrap();
+            merge.add(results, &Value::Null).unwrap();
             manifest = merge.finish();
         }
         (manifest.checks[0].runner.clone(), manifest.checks[0].outcome)
@@ -131,7 +142,7 @@ mod tests {
             json[random.usize(..STORED.len())] = random.u8(32..127);
             let mut merge = Merge { manifest: manifest.clone(), answers: BTreeMap::new() };
             if parse_versioned(&json, crate::split::SCHEMA)
-                .and_then(|results| merge.add(results))
+                .and_then(|results| merge.add(results, &Value::Null))
                 .is_ok()
             {
                 assert_eq!(merge.finish().checks[0].artifact_sha256, "ab");

@@ -57,7 +57,11 @@ pub fn run(bench: Bench, check: &Check, subject: &Subject, slot: &Slot) -> Resul
     let checked = |record, breakdown| Checked { record, details: None, breakdown };
     let skipped = |reason| {
         let runner = runners.first().map_or(NO_RUNNER, Runner::name);
-        CheckRecord { reason: Some(reason), ..blank_record(check, subject, runner) }
+        CheckRecord {
+            reason: Some(reason),
+            required: check.required,
+            ..blank_record(check, subject, runner)
+        }
     };
     if runners.is_empty() {
         return Ok(checked(skipped("it is left to a bundle".to_owned()), None));
@@ -117,6 +121,7 @@ pub(super) fn record_of(artifact: &Artifact, name: &str, runner: &str) -> CheckR
         target: artifact.target,
         name: name.to_owned(),
         level: Level::Smoke,
+        required: false,
         runner: runner.to_owned(),
         emulated: [Runner::QemuUser.name(), Runner::Vm.name()].contains(&runner),
         kernel: None,
@@ -190,6 +195,7 @@ fn run_on(
         files::remove(&slot.scratch())?;
     }
     let record = CheckRecord {
+        required: check.required,
         emulated: machine.emulated,
         kernel: Some(machine.kernel),
         cpu: Some(machine.cpu),

@@ -25,13 +25,13 @@ pub fn run(
     let mut own = oci::layout::assemble(&mut manifest, sources)?;
     let script = installer::render(&manifest);
     manifest.extras.push(Extra::of(installer::FILE_NAME, script.as_bytes()));
+    own.insert(dist::REPORT.to_owned(), report(&mut manifest).into());
     let (sums, json) = (checksums::render(&manifest), manifest.to_json()?);
     if let Some(signer) = signer {
         let signature = signer.sign(dist.dir(), sums.as_bytes(), json.as_bytes())?;
         own.insert(signature::FILE_NAME.to_owned(), signature.into());
     }
     own.insert(dist::CHECKSUMS.to_owned(), sums.into());
-    own.insert(dist::REPORT.to_owned(), report::html::render(&manifest).into());
 
     let last = [installer::FILE_NAME, manifest::FILE_NAME].map(str::to_owned);
     dist.claim_only(sources.keys().chain(own.keys()).cloned().chain(last).collect())?;
@@ -46,4 +46,11 @@ pub fn run(
     }
     files::write_script(&dist.dir().join(installer::FILE_NAME), &script)?;
     files::write(&dist.dir().join(manifest::FILE_NAME), json)
+}
+
+/// Returns `report.html`, and records its digest in the manifest.
+pub fn report(manifest: &mut Manifest) -> String {
+    let html = report::html::render(manifest);
+    manifest.report = Some(Extra::of(dist::REPORT, html.as_bytes()));
+    html
 }

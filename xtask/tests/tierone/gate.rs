@@ -1,12 +1,15 @@
 //! What `publish` refuses, and where it sends the rest.
 
+use crate::split::with_this_tierone;
 use crate::support::fake_github::FakeGithub;
-use crate::support::{NATIVE, Project};
+use crate::support::{NATIVE, Project, finish};
 
-const FLAGS: [&str; 6] = [
+const FLAGS: [&str; 8] = [
     "--allow-changed",
     "--allow-failed",
     "--allow-untested",
+    "--allow-skipped",
+    "--allow-unknown",
     "--allow-emulated",
     "--allow-partial",
     "--allow-dirty",
@@ -30,6 +33,9 @@ fn each_concern_has_its_own_override() {
     project.run("release").succeeds();
     project.append("dist/install.sh", "# more\n");
     needs_only(&project, "--allow-changed", "install.sh has");
+    project.run("release").succeeds();
+    project.write("dist/report.html", "All is well.");
+    needs_only(&project, "--allow-changed", "report.html has");
 
     project.append("Readme.md", "More.\n").run("release").succeeds();
     needs_only(&project, "--allow-dirty", "not committed");
@@ -51,6 +57,54 @@ fn each_concern_has_its_own_override() {
     github.run(&project, "release --publish").exits(1);
     assert!(github.state().writes().is_empty());
     needs_only(&project, "--allow-failed", "did not print");
+}
+
+/// One check passes, and `board` is skipped.
+fn with_a_skip(settings: &str) -> Project {
+    let project = Project::tool();
+    let check = "[[product.tool.check]]\nname = \"board\"\nrun = [\"bin/tool\"]";
+    let matrix = "[matrix]\narch = [\"riscv64\"]\nlibc = [\"gnu\"]";
+    project
+        .append("matrix.toml", &format!("{check}\nneeds = [\"hardware\"]\n{settings}\n{matrix}\n"));
+    project.write(".gitignore", "/dist\n/site\n").commit("Start");
+    project
+}
+
+#[test]
+fn every_skip_is_listed_and_none_looks_like_a_pass() {
+    let project = with_a_skip("");
+    project.run("release").succeeds().says("1 passed, 1 skipped");
+    let skip = "check board of tool riscv64-gnu was skipped: qemu-user is not hardware";
+    project.run("publish --dir site --dry-run").succeeds().says(skip);
+    project.run("publish --dir site").succeeds().says(skip);
+    let summary = project.run("report --format markdown").succeeds().says("🟡 1 passed, 1 skipped");
+    assert!(!summary.stdout.contains('✅'));
+    let html = project.read("dist/report.html");
+    assert!(html.contains("<td class=\"partial\">"));
+    assert!(
+        ["p", "td", "summary"].iter().all(|it| !html.contains(&format!("<{it} class=\"passed")))
+    );
+}
+
+#[test]
+fn the_skip_of_a_required_check_stops_publishing_in_a_split_run_too() {
+    let project = with_a_skip("required = true");
+    let reason = "check board of tool riscv64-gnu is required, and was skipped: qemu-user is not";
+    project.run("release").succeeds().says("1 REQUIRED skipped");
+    needs_only(&project, "--allow-skipped", reason);
+    let single = project.read("dist/manifest.json");
+
+    if NATIVE != "x64-gnu" {
+        return crate::support::skip("GitHub's riscv64 emulation is on x64");
+    }
+    finish(with_this_tierone(&mut project.command("release --bundles ../bundles --for-github")))
+        .succeeds();
+    project.run("check ../bundles/bundle-riscv64.tar.gz --out ../results.json").succeeds();
+    // As an older Tierone would write them.
+    project.replace("../results.json", "\"required\": true,", "");
+    project.run("merge ../results.json").succeeds();
+    assert_eq!(project.read("dist/manifest.json"), single);
+    needs_only(&project, "--allow-skipped", reason);
 }
 
 #[test]

@@ -38,6 +38,8 @@ fn verify_names_each_kind_of_damage_and_a_release_repairs_it() {
         (format!("rm {file}"), "is missing"),
         (format!("echo >> {file}"), "bytes, and the manifest says"),
         (format!("printf damage | dd of={file} bs=1 seek=20 conv=notrunc"), "has changed"),
+        ("rm dist/report.html".to_owned(), "report.html is missing"),
+        ("sed -i s/Sealed/Signed/ dist/report.html".to_owned(), "report.html has changed"),
         ("sed -i 1d dist/SHA256SUMS".to_owned(), "disagree"),
         ("echo '{' > dist/manifest.json".to_owned(), "cannot use"),
     ];

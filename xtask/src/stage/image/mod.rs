@@ -110,6 +110,7 @@ impl Built {
             needs: Vec::new(),
             targets: vec![self.image.target],
             timeout: CHECK_TIMEOUT,
+            required: false,
         };
         let name = format!("{}.tar.gz", root_name(tarball));
         let file = dir.join(&name);

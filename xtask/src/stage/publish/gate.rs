@@ -8,6 +8,9 @@ use crate::manifest::Manifest;
 use crate::verify::{self, Concern};
 
 pub fn admit(dir: &Path, manifest: &Manifest, allowed: &[Concern]) -> Result<()> {
+    for remark in verify::remarks(manifest) {
+        eprintln!("warning: {remark}");
+    }
     let mut refusals = String::new();
     for finding in verify::findings(dir, manifest) {
         if allowed.contains(&finding.concern) {
@@ -29,6 +32,8 @@ fn flag(concern: Concern) -> &'static str {
         Concern::ChangedFile => "--allow-changed",
         Concern::Failed => "--allow-failed",
         Concern::NeverRan => "--allow-untested",
+        Concern::Skipped => "--allow-skipped",
+        Concern::Unknown => "--allow-unknown",
         Concern::Emulated => "--allow-emulated",
         Concern::Partial => "--allow-partial",
         Concern::Dirty => "--allow-dirty",

@@ -20,7 +20,7 @@ use crate::config::GithubRepo;
 use crate::manifest::{self, Manifest};
 use crate::oci::reference::Location;
 use crate::signature::{self, Signer};
-use crate::verify::Concern;
+use crate::verify::{self, Concern};
 use crate::{digest, dist, files, report};
 
 pub struct Options {
@@ -150,11 +150,10 @@ fn assets(
             [dist::CHECKSUMS, manifest::FILE_NAME].map(|name| std::fs::read(dir.join(name)));
         files::write(&signature, signer.sign(dir, &sums?, &json?)?)?;
     }
-    let names = manifest.summed_files().map(|(name, ..)| name.as_str()).chain([
-        dist::CHECKSUMS,
-        dist::REPORT,
-        manifest::FILE_NAME,
-    ]);
+    let newer = verify::newer_files(dir, manifest);
+    let summed = manifest.summed_files().map(|(name, ..)| name).chain(newer.keys());
+    let names =
+        summed.map(String::as_str).chain([dist::CHECKSUMS, dist::REPORT, manifest::FILE_NAME]);
     let places =
         names.map(|name| (name, dir.join(name))).chain([(signature::FILE_NAME, signature)]);
     let asset = |(name, path): (&str, PathBuf)| {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Shipment;
 use crate::config::GithubRepo;
-use crate::manifest::{Manifest, Outcome};
+use crate::manifest::Manifest;
 use crate::report::grid::{Grid, Square};
 use crate::report::summary::escape;
 use crate::{installer, process};
@@ -80,13 +80,7 @@ fn tested_on(manifest: &Manifest) -> String {
 }
 
 fn square(square: &Square) -> String {
-    let skipped = square.count(Outcome::Skipped);
-    let lines = [
-        Some(square.verdict()),
-        (skipped > 0).then(|| format!("{skipped} skipped")),
-        Some(square.runners()),
-        square.libc(),
-    ];
+    let lines = [Some(square.verdict()), Some(square.runners()), square.libc()];
     let lines: Vec<String> =
         lines.iter().flatten().filter(|line| !line.is_empty()).map(|line| escape(line)).collect();
     lines.join("<br>")
