@@ -3,4 +3,5 @@ mod ebpf;
 mod isolation;
 mod jfrconv;
 mod refusals;
+mod released;
 mod support;
