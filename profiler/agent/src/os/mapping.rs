@@ -1,6 +1,9 @@
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 use std::{io, ptr, slice};
+
+static MAPPED: AtomicUsize = AtomicUsize::new(0);
 
 /// Mapped pages, which take no memory until they are written.
 pub(crate) struct Mapping {
@@ -14,6 +17,11 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
+    /// The size of all mappings that exist now, touched or not.
+    pub fn total_bytes() -> usize {
+        MAPPED.load(Relaxed)
+    }
+
     pub fn zeroed(bytes: usize) -> io::Result<Self> {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         let mapping = Self::new(bytes, flags, -1)?;
@@ -32,7 +40,10 @@ impl Mapping {
         // SAFETY: the kernel picks a free address, so nothing is replaced.
         match unsafe { libc::mmap(ptr::null_mut(), bytes, access, flags, fd, 0) } {
             libc::MAP_FAILED => Err(io::Error::last_os_error()),
-            start => Ok(Self { start: start.cast(), bytes }),
+            start => {
+                MAPPED.fetch_add(bytes, Relaxed);
+                Ok(Self { start: start.cast(), bytes })
+            }
         }
     }
 
@@ -53,6 +64,7 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
+        MAPPED.fetch_sub(self.bytes, Relaxed);
         // SAFETY: the pages are ours, and nothing borrows them any more.
         unsafe { libc::munmap(self.start.cast(), self.bytes) };
     }

@@ -1,5 +1,6 @@
 //! Thin, safe wrappers of Linux.
 
+pub(crate) mod heap;
 mod mapping;
 pub(crate) mod signal;
 pub(crate) mod thread;

@@ -17,7 +17,7 @@ use names::Names;
 use tierone_hotspot::Failure;
 use tierone_profile::{Measure, Methods, Object, Profile, Sample};
 
-use crate::os::check;
+use crate::os::{Mapping, check, heap};
 use crate::store::{Series, Store};
 use crate::{recorder, threads};
 
@@ -68,6 +68,8 @@ pub(crate) fn metrics(store: &Store) -> String {
     let per_walk = |nanos: u64| nanos / counts.walks.get().max(1);
     let rows = [
         ("mem_calltracestorage_kb", store.used_bytes() as u64 / 1024),
+        ("mem_heap_kb", heap::used_bytes() as u64 / 1024),
+        ("mem_mapped_kb", Mapping::total_bytes() as u64 / 1024),
         ("samples_total", counts.samples.get()),
         ("samples_skipped_total", recorder::SKIPPED.load(Relaxed)),
         ("calltracestorage_overflows_total", counts.overflows.get()),

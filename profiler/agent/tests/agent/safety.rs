@@ -1,12 +1,24 @@
 //! The JVM must behave as it would without the agent.
 
 use crate::rig::{count, number};
-use crate::soak::soak;
+use crate::soak::{ACCOUNTED, assert_nothing_is_left, soak};
 use crate::support::{assert_contains, rigs_of};
 
 #[test]
 fn survives_a_short_soak() {
     eprintln!("{}", soak(rig!(), 6, 60));
+}
+
+/// Without the JIT and G1, the JVM's own blocks stand still, so one lost in each round shows.
+#[test]
+fn starts_and_stops_leave_nothing_behind() {
+    const ROUNDS: i64 = 16;
+    let program = ["-Xint", "-XX:+UseSerialGC", "Rounds", &ROUNDS.to_string()];
+    let report = rig!().run(ACCOUNTED.iter().chain(&program)).succeeded().stdout;
+    eprintln!("{report}");
+    // The heap's figure is rounded, and a thread that has just ended may still have its blocks.
+    let limits = [("heap_kib", 1), ("references", 0), ("jvm_blocks", ROUNDS / 2)];
+    assert_nothing_is_left(&report, &limits);
 }
 
 #[test]

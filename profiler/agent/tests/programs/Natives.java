@@ -25,8 +25,6 @@ final class Natives {
     /** Makes perf_event_open fail on this thread, as it does in most containers. */
     static native void denyPerfEvents();
 
-    static native long residentKib(long start, long end);
-
     static native void kill();
 
     static native void crash();

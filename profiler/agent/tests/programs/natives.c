@@ -12,7 +12,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -132,16 +131,6 @@ JNIEXPORT void Java_Natives_denyPerfEvents(JNIEnv* env, jclass class) {
     struct sock_fprog program = {4, rules};
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
-}
-
-JNIEXPORT jlong Java_Natives_residentKib(JNIEnv* env, jclass class, jlong start, jlong end) {
-    long page = sysconf(_SC_PAGESIZE), pages = (end - start) / page, resident = 0;
-    unsigned char* states = malloc(pages);
-    if (mincore((void*)start, end - start, states) == 0) {
-        for (long i = 0; i < pages; i++) resident += states[i] & 1;
-    }
-    free(states);
-    return resident * page / 1024;
 }
 
 JNIEXPORT void Java_Natives_kill(JNIEnv* env, jclass class) {
