@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Stdio;
 
-use crate::support::fake_github::{Asset, FakeGithub, Fault, REPO, TOKEN};
+use crate::support::fake_github::{Asset, FakeGithub, Fault, TOKEN};
 use crate::support::{Project, finish, program, wait_until};
 
 fn released() -> Project {
@@ -261,16 +261,20 @@ fn a_commit_with_other_workflows_is_released_once_its_tag_is_pushed() {
 #[test]
 fn the_installer_knows_where_it_is_published() {
     let (project, github) = (released(), FakeGithub::start());
-    github.run(&project, "publish --dry-run").succeeds().says("sealed without an address");
+    let install_as_noted = |github: &FakeGithub, more: &str| {
+        let notes = github.state().releases[0].body.clone();
+        let line = notes.lines().find(|line| line.starts_with("curl")).unwrap();
+        if program("curl").is_some() {
+            let script = format!("rm -rf ../home; {line} {more} ../home && ../home/bin/tool");
+            project.shell(&script).succeeds().says("hello from tool");
+        }
+    };
+    github.run(&project, "publish").succeeds().says("sealed without an address");
+    install_as_noted(&github, "--prefix");
+    let github = FakeGithub::start();
     github.run(&project, "release --publish").succeeds();
     project.run("verify").succeeds();
-    if program("curl").is_some() {
-        let url = format!("{}/{REPO}/releases/download/v1.2.0/install.sh", github.url());
-        project
-            .shell(&format!("curl -fsSL {url} | sh -s -- --prefix ../home && ../home/bin/tool"))
-            .succeeds()
-            .says("hello from tool");
-    }
+    install_as_noted(&github, "-s -- --prefix");
 
     let assert_address = |variables: &[(&str, &str)], expected: &str| {
         finish(project.command("release").envs(variables.iter().copied())).succeeds();

@@ -136,7 +136,7 @@ fn a_release_is_published_installed_and_run() {
     let install = notes.lines().find(|line| line.starts_with("curl")).unwrap();
     assert!(install.contains(&github.url()) && notes.contains("acme/tool:1.2.0-musl"), "{notes}");
     project
-        .shell(&format!("{install} --prefix '../my home' >&2 && '../my home/bin/tool'"))
+        .shell(&format!("{install} -s -- --prefix '../my home' >&2 && '../my home/bin/tool'"))
         .succeeds()
         .says("hello from tool");
 }
