@@ -83,6 +83,18 @@ fn a_log_is_capped_and_kill_0_ends_only_the_checks_own() {
 }
 
 #[test]
+fn the_log_of_cargo_test_is_capped_too() {
+    let project = crate::cargo_projects::hello();
+    project.replace("matrix.toml", "\n\n", "\ncargo-test = true\n\n").append(
+        "src/main.rs",
+        "#[test] fn loud() { print!(\"{}\", \"y\\n\".repeat(2 << 20)); panic!(\"the last words\") }",
+    );
+    project.run(&format!("test --target {NATIVE} --check cargo-test")).exits(1).says("loud");
+    let log = project.read(&format!("../work/logs/cargo-test/hello/{NATIVE}.log"));
+    assert!(log.len() < 3 << 20 && log.contains("[tierone cut ") && log.contains("the last words"));
+}
+
+#[test]
 fn the_emulated_cpu_has_only_the_baseline() {
     let project = Project::tool();
     // `sh1add zero, zero, zero` of Zba, as data, which no audit can see.

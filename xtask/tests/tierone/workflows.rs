@@ -103,7 +103,7 @@ fn ci_tests_everything_reports_it_and_publishes_nothing() {
     assert!(github.state().requests.is_empty());
     let summary = project.read("../main/summary.md");
     assert!(
-        summary.contains("| tool | ✅ 3 passed<br>native | ✅ 2 passed<br>qemu-user"),
+        summary.contains("| tool | ✅ 3 passed<br>native | 🟡 2 passed, 1 skipped<br>qemu-user"),
         "{summary}"
     );
     assert!(
