@@ -10,7 +10,7 @@ use crate::archive::{self, Entries, Entry};
 use crate::config::{Check, Deb, Program};
 use crate::manifest::{Artifact, CheckRecord, Outcome};
 use crate::rootfs::Rootfs;
-use crate::runner::{Job, Runner};
+use crate::runner::{Job, Machine, Runner};
 use crate::store::Slot;
 use crate::{deb, digest, files, process};
 
@@ -165,7 +165,11 @@ impl Package<'_> {
                 (Outcome::Failed, Some(reason), Some(format!("  command: {story}")))
             }
         };
-        Ok(Checked { record: CheckRecord { outcome, reason, ..record }, details, breakdown: None })
+        let Machine { emulated, kernel, cpu, .. } =
+            bench.fleet.machine(runner, bench.tools, self.subject.cpu)?;
+        let (kernel, cpu) = (Some(kernel), Some(cpu));
+        let record = CheckRecord { emulated, kernel, cpu, outcome, reason, ..record };
+        Ok(Checked { record, details, breakdown: None })
     }
 }
 

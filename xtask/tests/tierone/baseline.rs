@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::checks::with_script;
+use crate::split::with_this_tierone;
 use crate::support::{NATIVE, Project, finish, skip};
 
 /// AVX2, which the hosts that run these tests have.
@@ -81,6 +82,23 @@ fn a_scripts_programs_are_emulated_and_the_hosts_are_not() {
 
     project.write("tool/script", "#!/bin/sh\nuname\n").release_native().succeeds();
     assert_eq!(outcomes(&project, "baseline_passes"), [""; 0]);
+}
+
+#[test]
+fn a_bundle_carries_the_declared_baseline() {
+    if NATIVE != "x64-gnu" {
+        return skip("GitHub's riscv64 emulation is on x64");
+    }
+    // `sh1add` of Zba.
+    let project = executing(Project::tool(), ".word 0x20002033");
+    project.replace("matrix.toml", "files =", "baseline = { riscv64 = \"rva22\" }\nfiles =");
+    let mut release = project.command("release --target riscv64-gnu --bundles ../out --for-github");
+    finish(with_this_tierone(&mut release)).succeeds();
+    // A pass on the baseline does not stand in for the check that the bundle is to run.
+    project.run("verify").says("no check ran against");
+    project.run("check ../out/bundle-riscv64.tar.gz").succeeds();
+    project.run("merge results.json").succeeds();
+    assert_eq!(project.manifest()["checks"][0]["cpu"], "rva22u64");
 }
 
 #[test]
