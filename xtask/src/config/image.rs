@@ -162,7 +162,7 @@ pub(super) fn check(
 
 fn bases(source: &Source, raw: &Spanned<toml::Value>) -> Result<BTreeMap<Libc, Base>, Mistake> {
     let base = |value: &toml::Value| match value.as_str() {
-        Some("scratch") => Ok(Base::Scratch),
+        Some(text) if text.trim().eq_ignore_ascii_case("scratch") => Ok(Base::Scratch),
         Some(text) => text.parse().map(Base::Registry),
         None => {
             Err("give an image's name, or one for each libc as in `{ gnu = \"debian:13-slim\" }`"
@@ -217,5 +217,20 @@ fn port(source: &Source, raw: &Spanned<toml::Value>) -> Result<String, Mistake> 
             Ok(format!("{number}/{protocol}"))
         }
         _ => Err(source.mistake(raw.span(), "this is no port; write it like 8080 or \"53/udp\"")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scratch_is_no_image_in_any_letter_case() {
+        for base in ["'SCRATCH'", "' Scratch '", "{ gnu = 'scratch', MUSL = 'sCRATCH' }"] {
+            let text = format!("base = {base}");
+            let source = Source::decode(Path::new("image.toml"), text.as_bytes()).unwrap();
+            let found = bases(&source, &source.parse::<Raw>().unwrap().base.unwrap()).unwrap();
+            assert!(Libc::ALL.iter().all(|libc| matches!(found[libc], Base::Scratch)), "{base}");
+        }
     }
 }
