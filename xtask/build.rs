@@ -5,6 +5,13 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
+    // Said here, as the compiler would bury it under an error for each thing that only Linux has.
+    if let Some(system) = env::var("CARGO_CFG_TARGET_OS").ok().filter(|system| system != "linux") {
+        println!(
+            "cargo::error=Tierone runs only on Linux, and this is {system}; use a Linux container or virtual machine, WSL 2, or a Linux CI runner"
+        );
+        return Ok(());
+    }
     let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("Cargo sets it"));
     let mut files = Vec::new();
     for name in ["Cargo.toml", "build.rs", "src"] {

@@ -4,6 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use rustix::fs::Access;
 
 use crate::files;
 
@@ -26,6 +27,20 @@ impl Cache {
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// The cause and the remedy, if this user cannot write to the cache.
+    pub fn obstacle(&self) -> Option<String> {
+        // One run under sudo leaves these to root, in a cache that is otherwise the user's.
+        let always_written = ["", "locks", "logs", "projects"].map(|name| self.root.join(name));
+        always_written.iter().find_map(|dir| {
+            let nearest = dir.ancestors().find(|it| it.exists())?;
+            let cause = rustix::fs::access(nearest, Access::WRITE_OK).err()?;
+            Some(format!(
+                "the tool cache is read-only ({}: {cause}); make it writable, or set XDG_CACHE_HOME to a folder that is",
+                nearest.display()
+            ))
+        })
     }
 
     /// The entry's folder, if it was filled to the end.

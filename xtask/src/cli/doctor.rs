@@ -63,6 +63,9 @@ pub fn run(flags: Flags) -> Result<()> {
         vec![tool.to_string(), state.to_owned(), detail]
     };
     report::print(format!("Tool cache: {}\n\n", process::quote(tools.cache.root())));
+    if let Some(obstacle) = tools.cache.obstacle() {
+        eprintln!("warning: {obstacle}\n");
+    }
     report::print(report::table(&wanted.iter().map(row).collect::<Vec<_>>()) + "\n");
     let reached = machines(&flags.narrow.runner, &tools);
     provision::require_obtainable(&tools, &Vec::from_iter(wanted)).and(reached)

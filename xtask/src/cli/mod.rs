@@ -12,10 +12,12 @@ mod test;
 mod verify;
 mod workflows;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
+use crate::cache::Cache;
 use crate::config::Config;
+use crate::mistake::Mistake;
 use crate::pipeline::Made;
 use crate::plan::Selection;
 use crate::report::grid::Grid;
@@ -98,7 +100,19 @@ impl Narrow {
 }
 
 pub fn run() -> Result<()> {
-    match Cli::parse().verb {
+    let verb = Cli::parse().verb;
+    let fills_cache = matches!(verb, Verb::Release(_) | Verb::Test(_) | Verb::Check(_));
+    // Looked for only after a failure, as a run that has nothing to add does well with a read-only cache.
+    dispatch(verb).map_err(|error| match Cache::locate().ok().and_then(|it| it.obstacle()) {
+        Some(obstacle) if fills_cache && !error.is::<Mistake>() => {
+            anyhow!("{obstacle}\n{error:#}")
+        }
+        _ => error,
+    })
+}
+
+fn dispatch(verb: Verb) -> Result<()> {
+    match verb {
         Verb::Release(flags) => release::run(flags),
         Verb::Test(flags) => test::run(flags),
         Verb::Plan(flags) => plan::run(flags),

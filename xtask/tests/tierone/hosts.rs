@@ -1,10 +1,11 @@
-//! A host without apt, which here is a `PATH` without it.
+//! Hosts that lack something: apt, Linux, or a cache that can be written.
 
 use std::os::unix::fs::symlink;
 use std::path::Path;
+use std::process::Command;
 
 use crate::support::registry::Registry;
-use crate::support::{Project, Run, finish, program};
+use crate::support::{NATIVE, Project, Run, TIERONE, finish, program, skip};
 
 /// Runs with only the programs in `../bin`, and a cache of the project's own.
 fn on_bare_host(project: &Project, arguments: &str, images: &str) -> Run {
@@ -92,4 +93,41 @@ fn x64_runs_under_the_emulator_too() {
     let run = project.run("release --target x64 --runner qemu-user").succeeds();
     assert_eq!(run.stdout.matches("1 passed").count(), 2);
     assert_eq!(project.manifest()["checks"][0]["cpu"], "qemu64");
+}
+
+#[test]
+fn another_system_than_linux_gets_one_message_before_any_compile_error() {
+    let project = Project::empty();
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/build.rs");
+    project.shell(&format!("rustc --edition=2024 -o script '{script}'")).succeeds();
+    let said = project.shell("CARGO_CFG_TARGET_OS=macos ./script").succeeds().stdout;
+    assert!(said.starts_with("cargo::error=Tierone runs only on Linux, and this is macos; use"));
+    assert_eq!(said.lines().count(), 1);
+}
+
+#[test]
+fn a_read_only_cache_is_named_as_the_cause() {
+    let Some(unshare) = program("unshare") else {
+        return;
+    };
+    let project = Project::tool();
+    let with_read_only = |dir: &str, command: &str| {
+        let script = format!("mkdir -p {dir} && mount --bind -o ro {dir} {dir} && {command}");
+        let mut unshare = Command::new(&unshare);
+        unshare.args(["--user", "--map-root-user", "--mount", "sh", "-c", &script]);
+        finish(project.isolate(&mut unshare).env("XDG_CACHE_HOME", project.path("../cache")))
+    };
+    if with_read_only("../cache", "true").status != Some(0) {
+        return skip("this machine allows no mount namespace");
+    }
+    let tierone = |verb: &str| format!("'{TIERONE}' {verb} --target {NATIVE}");
+    let unset = format!("env -u TIERONE_WORK_DIR {}", tierone("release"));
+    for (dir, command) in [("../cache", unset), ("../cache/tierone/locks", tierone("test"))] {
+        with_read_only(dir, &command)
+            .exits(1)
+            .says("error: the tool cache is read-only")
+            .says("set XDG_CACHE_HOME");
+    }
+    with_read_only("../cache", &tierone("doctor")).says("the tool cache is read-only");
+    with_read_only("../cache", &tierone("plan")).succeeds();
 }
