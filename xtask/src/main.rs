@@ -21,6 +21,7 @@ mod github;
 mod installer;
 mod inventory;
 mod license;
+mod lock;
 mod manifest;
 mod mistake;
 #[cfg(feature = "network")]

@@ -31,11 +31,12 @@ pub fn run(flags: Flags) -> Result<()> {
         return machines(&flags.narrow.runner, &Tools::new(&here)?);
     }
     let selection = flags.narrow.selection();
-    let mut wanted = BTreeSet::new();
+    let (mut wanted, mut root) = (BTreeSet::new(), here.clone());
     if here.ancestors().any(|dir| dir.join(config::FILE_NAME).exists()) {
         let config = flags.narrow.config()?;
         wanted.extend(Plan::new(&config, &selection, Goal::Seal)?.tools());
         wanted.extend(host_jvms(&config.test_needs));
+        root.clone_from(&config.root);
     } else {
         wanted.extend([Tool::Rust, Tool::Objcopy, Tool::Zig, Tool::CargoZigbuild]);
         for target in Target::all()
@@ -46,12 +47,13 @@ pub fn run(flags: Flags) -> Result<()> {
         }
     }
 
-    let tools = Tools::new(&here)?;
+    let (tools, wanted) = (Tools::new(&root)?, Vec::from_iter(wanted));
+    provision::warn_of_departures(&tools, &wanted);
     if flags.json {
         let all: Value =
             wanted.iter().map(|&it| (it.to_string(), as_json(tools.status(it)))).collect();
         report::print(format!("{:#}\n", json!({ "schema": 1, "tools": all })));
-        return provision::require_obtainable(&tools, &Vec::from_iter(wanted));
+        return provision::require_obtainable(&tools, &wanted);
     }
     let row = |&tool: &Tool| {
         let (state, detail) = match tools.status(tool) {
@@ -68,7 +70,7 @@ pub fn run(flags: Flags) -> Result<()> {
     }
     report::print(report::table(&wanted.iter().map(row).collect::<Vec<_>>()) + "\n");
     let reached = machines(&flags.narrow.runner, &tools);
-    provision::require_obtainable(&tools, &Vec::from_iter(wanted)).and(reached)
+    provision::require_obtainable(&tools, &wanted).and(reached)
 }
 
 fn as_json(status: Status) -> Value {

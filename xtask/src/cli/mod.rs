@@ -2,6 +2,7 @@
 
 mod doctor;
 mod init;
+mod lock;
 mod plan;
 mod publish;
 mod release;
@@ -50,6 +51,8 @@ enum Verb {
     Verify(verify::Flags),
     /// Say what this machine has, what will be set up, and what it lacks
     Doctor(doctor::Flags),
+    /// Pin the versions of tools and the bases of images in tierone.lock
+    Lock(lock::Flags),
     /// Run the checks in a bundle from `release --bundles`, and write their results
     Check(split::CheckFlags),
     /// Bring the results of bundles into dist/
@@ -101,7 +104,8 @@ impl Narrow {
 
 pub fn run() -> Result<()> {
     let verb = Cli::parse().verb;
-    let fills_cache = matches!(verb, Verb::Release(_) | Verb::Test(_) | Verb::Check(_));
+    let fills_cache =
+        matches!(verb, Verb::Release(_) | Verb::Test(_) | Verb::Lock(_) | Verb::Check(_));
     // Looked for only after a failure, as a run that has nothing to add does well with a read-only cache.
     dispatch(verb).map_err(|error| match Cache::locate().ok().and_then(|it| it.obstacle()) {
         Some(obstacle) if fills_cache && !error.is::<Mistake>() => {
@@ -119,6 +123,7 @@ fn dispatch(verb: Verb) -> Result<()> {
         Verb::Publish(flags) => publish::run(flags),
         Verb::Verify(flags) => verify::run(flags),
         Verb::Doctor(flags) => doctor::run(flags),
+        Verb::Lock(flags) => lock::run(flags),
         Verb::Check(flags) => split::check(flags),
         Verb::Merge(flags) => split::merge(flags),
         Verb::Report(flags) => report::run(flags),

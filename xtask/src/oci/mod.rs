@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 #[cfg(feature = "network")]
-pub use self::pull::pull;
+pub use self::pull::{pull, resolve};
 use crate::target::{Arch, stored_as_text};
 use crate::{digest, files};
 
@@ -43,6 +43,11 @@ pub struct Pulled {
 #[cfg(not(feature = "network"))]
 pub fn pull(reference: &reference::Reference, _: Arch, _: &Path) -> Result<Pulled> {
     anyhow::bail!("cannot pull {reference}: this Tierone was built without its `network` feature")
+}
+
+#[cfg(not(feature = "network"))]
+pub fn resolve(reference: &reference::Reference, arch: Arch) -> Result<Digest> {
+    pull(reference, arch, Path::new("")).map(|pulled| pulled.digest)
 }
 
 /// `sha256:` and 64 hexadecimal digits.

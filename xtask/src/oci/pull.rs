@@ -12,9 +12,33 @@ use crate::target::Arch;
 
 const CONFIG_LIMIT: u64 = 4 << 20;
 
+/// The digest of the platform's manifest, as the registry has it today.
+pub fn resolve(reference: &Reference, arch: Arch) -> Result<Digest> {
+    let repository = Repository::new(reference.repository.clone(), Access::Pull)?;
+    Ok(describe(&repository, reference, arch, tempfile::tempdir()?.path())?.digest)
+}
+
 /// Puts the blobs in the layout in `dir`.
 pub fn pull(reference: &Reference, arch: Arch, dir: &Path) -> Result<Pulled> {
     let repository = Repository::new(reference.repository.clone(), Access::Pull)?;
+    let mut pulled = describe(&repository, reference, arch, dir)?;
+    for layer in &mut pulled.layers {
+        repository.pull_blob(layer, dir)?;
+        // Docker's name for the same format, which some runtimes refuse in an OCI manifest.
+        if layer.media_type.ends_with(".tar.gzip") {
+            layer.media_type = oci::LAYER.to_owned();
+        }
+    }
+    Ok(pulled)
+}
+
+/// Fetches everything but the layers.
+fn describe(
+    repository: &Repository,
+    reference: &Reference,
+    arch: Arch,
+    dir: &Path,
+) -> Result<Pulled> {
     let fetch = |selector: &str| {
         repository
             .manifest(selector)?
@@ -65,13 +89,5 @@ pub fn pull(reference: &Reference, arch: Arch, dir: &Path) -> Result<Pulled> {
         "the manifest and the configuration of {reference} disagree on its layers"
     );
 
-    let mut layers = manifest.layers;
-    for layer in &mut layers {
-        repository.pull_blob(layer, dir)?;
-        // Docker's name for the same format, which some runtimes refuse in an OCI manifest.
-        if layer.media_type.ends_with(".tar.gzip") {
-            layer.media_type = oci::LAYER.to_owned();
-        }
-    }
-    Ok(Pulled { layers, config, digest: Digest::of_bytes(&json) })
+    Ok(Pulled { layers: manifest.layers, config, digest: Digest::of_bytes(&json) })
 }

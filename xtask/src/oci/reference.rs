@@ -64,6 +64,11 @@ impl fmt::Display for Location {
 }
 
 impl Reference {
+    /// The same name with a digest, which outweighs its tag.
+    pub fn at(&self, digest: &Digest) -> Reference {
+        Reference { digest: Some(digest.clone()), ..self.clone() }
+    }
+
     /// What to ask the registry for.
     #[cfg(feature = "network")]
     pub fn selector(&self) -> String {

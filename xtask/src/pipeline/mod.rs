@@ -92,6 +92,7 @@ pub fn provision(tools: &Tools, wanted: &[Tool]) -> Result<()> {
 pub fn run(project: &Project, plan: &Plan, recheck: bool) -> Result<Made> {
     builder::require_servable(&project.config, &project.tools, &plan.cells)?;
     provision(&project.tools, &plan.tools())?;
+    provision::warn_of_departures(&project.tools, &plan.tools());
     let tasks: Vec<Task<Target>> = plan
         .steps
         .iter()

@@ -33,6 +33,10 @@ impl Rootfs {
         Ok(root)
     }
 
+    pub fn packages(&self) -> Vec<String> {
+        files::names_in(&self.dir.join(RECORDS))
+    }
+
     pub fn package_version(&self, name: &str) -> Result<String> {
         self.package_field(name, "Version")
     }

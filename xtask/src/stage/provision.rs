@@ -18,6 +18,13 @@ pub fn require_obtainable(tools: &Tools, wanted: &[Tool]) -> Result<()> {
     Ok(())
 }
 
+/// Says where the tools differ from `tierone.lock` in ways that stop no run.
+pub fn warn_of_departures(tools: &Tools, wanted: &[Tool]) {
+    for departure in wanted.iter().filter_map(|&tool| tools.departure(tool)) {
+        eprintln!("warning: {departure}");
+    }
+}
+
 /// Returns whether there was anything to do.
 pub fn run(tools: &Tools, tool: Tool) -> Result<bool> {
     match tools.status(tool) {

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::system::Package;
 use super::{Installed, Status, Tools};
+use crate::lock::Versions;
 use crate::rootfs::Rootfs;
 use crate::rootfs::apt::{self, Dependencies};
 use crate::target::Arch;
@@ -14,6 +15,7 @@ pub struct PackageSet {
     /// The first one's version stands for the set's.
     packages: Vec<String>,
     dependencies: Dependencies,
+    pins: Versions,
 }
 
 impl PackageSet {
@@ -24,11 +26,24 @@ impl PackageSet {
         dependencies: Dependencies,
     ) -> PackageSet {
         let packages = packages.iter().map(|package| (*package).to_owned()).collect();
-        PackageSet { name: format!("debian13-{name}-{arch}"), arch, packages, dependencies }
+        let name = format!("debian13-{name}-{arch}");
+        PackageSet { name, arch, packages, dependencies, pins: Versions::new() }
+    }
+
+    /// The same packages, in the versions that the project pins.
+    pub fn pinned(mut self, tools: &Tools) -> PackageSet {
+        let pins = tools.lock.as_ref().and_then(|lock| lock.debian.get(&self.arch));
+        self.pins = pins.cloned().unwrap_or_default();
+        self.pins.retain(|name, _| self.packages.contains(name));
+        self
+    }
+
+    fn entry(&self, tools: &Tools) -> String {
+        apt::entry(&tools.cache, &self.name, "", &self.pins)
     }
 
     pub fn status(&self, tools: &Tools) -> Status {
-        if let Some(ready) = tools.cached(&self.name, "") {
+        if let Some(ready) = tools.cached(&self.entry(tools), "") {
             return Status::Ready(ready);
         }
         match apt::missing_programs().as_slice() {
@@ -53,10 +68,17 @@ impl PackageSet {
         tools: &Tools,
         trim: impl FnOnce(&Rootfs) -> Result<()>,
     ) -> Result<Installed> {
-        tools.fill(&self.name, "", |dir, log| {
+        tools.fill(&self.entry(tools), "", |dir, log| {
             let packages: Vec<&str> = self.packages.iter().map(String::as_str).collect();
-            let root =
-                apt::unpack(&tools.cache, self.arch, &packages, self.dependencies, dir, log)?;
+            let root = apt::unpack_pinned(
+                &tools.cache,
+                self.arch,
+                &packages,
+                self.dependencies,
+                &self.pins,
+                dir,
+                log,
+            )?;
             trim(&root)?;
             root.package_version(packages[0])
         })

@@ -4,6 +4,7 @@ mod conda;
 pub mod cross;
 pub mod debian;
 mod jvm;
+mod pins;
 mod pip;
 pub mod qemu_user;
 pub mod rust;
@@ -23,6 +24,7 @@ use self::rust::Rust;
 use self::rust_std::StdRoute;
 use self::system::Package;
 use crate::cache::Cache;
+use crate::lock::Lock;
 use crate::target::{Arch, Target};
 use crate::{files, process};
 
@@ -67,6 +69,7 @@ pub enum Status {
 
 pub struct Tools {
     pub cache: Cache,
+    pub lock: Option<Lock>,
     /// Where rustup looks for the project's choice of toolchain.
     project: PathBuf,
     std_route: StdRoute,
@@ -80,6 +83,7 @@ impl Tools {
     pub fn new(project: &Path) -> Result<Tools> {
         Ok(Tools {
             cache: Cache::locate()?,
+            lock: Lock::read(project)?,
             project: project.to_owned(),
             std_route: StdRoute::from_environment()?,
             rust: OnceLock::new(),
@@ -104,6 +108,10 @@ impl Tools {
         if let Some(installed) = self.used.lock().unwrap().get(&tool) {
             return Status::Ready(installed.clone());
         }
+        self.held_to_pin(tool, self.find(tool))
+    }
+
+    fn find(&self, tool: Tool) -> Status {
         match tool {
             Tool::Rust => rust::status(self),
             Tool::Objcopy => rust::objcopy_status(self),
@@ -127,11 +135,14 @@ impl Tools {
 
     /// Returns a tool, setting it up first if need be.
     pub fn get(&self, tool: Tool) -> Result<Installed> {
-        let installed = match self.status(tool) {
+        let status = match self.status(tool) {
+            Status::Installable(_) => self.held_to_pin(tool, Status::Ready(self.install(tool)?)),
+            status => status,
+        };
+        let installed = match status {
             Status::Ready(installed) => installed,
-            Status::Installable(_) => self.install(tool)?,
             Status::Missing { cause, remedy } => bail!("{cause}; run `{remedy}`"),
-            Status::Absent(cause) => bail!("{cause}"),
+            Status::Absent(cause) | Status::Installable(cause) => bail!("{cause}"),
         };
         self.used.lock().unwrap().insert(tool, installed.clone());
         Ok(installed)

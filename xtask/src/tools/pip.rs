@@ -6,11 +6,12 @@ use anyhow::{Context, Result};
 
 use super::system::{self, Package};
 use super::{Installed, Status, Tools, debian};
-use crate::process;
 use crate::rootfs::{Rootfs, apt};
+use crate::{lock, process};
 
 pub struct Wheel {
     package: &'static str,
+    /// Unless the project pins another.
     version: &'static str,
     program: &'static str,
     /// The argument that makes the program print its version.
@@ -36,28 +37,45 @@ pub const CARGO_ZIGBUILD: Wheel = Wheel {
 };
 
 impl Wheel {
-    fn entry(&self) -> String {
-        format!("{}-{}", self.package, self.version)
+    fn name(&self) -> &'static str {
+        self.program.rsplit('/').next().unwrap_or_default()
+    }
+
+    fn version<'a>(&self, tools: &'a Tools) -> &'a str {
+        tools.pinned_version(self.name()).unwrap_or(self.version)
+    }
+
+    fn entry(&self, tools: &Tools) -> String {
+        format!("{}-{}", self.package, self.version(tools))
+    }
+
+    fn is_recent(&self, version: &str) -> bool {
+        version.split('.').map_while(|part| part.parse::<u32>().ok()).ge(self.oldest)
     }
 
     pub fn status(&self, tools: &Tools) -> Status {
-        if let Some(ready) = tools.cached(&self.entry(), self.program) {
+        let (version, [major, minor]) = (self.version(tools), self.oldest);
+        if !self.is_recent(version) {
+            Status::Missing {
+                cause: format!(
+                    "{} pins {version}, and Tierone needs {major}.{minor} or later",
+                    lock::FILE_NAME
+                ),
+                remedy: "tierone lock".to_owned(),
+            }
+        } else if let Some(ready) = tools.cached(&self.entry(tools), self.program) {
             Status::Ready(ready)
         } else if apt::missing_programs().is_empty() || host_has_pip() {
-            Status::Installable(format!("pip, {}=={}", self.package, self.version))
+            Status::Installable(format!("pip, {}=={version}", self.package))
         } else {
             self.on_path()
         }
     }
 
     fn on_path(&self) -> Status {
-        let name = self.program.rsplit('/').next().unwrap_or_default();
-        let found = process::which(name).map(|path| system::describe(path, self.question));
-        let is_recent = |version: &str| {
-            version.split('.').map_while(|part| part.parse::<u32>().ok()).ge(self.oldest)
-        };
+        let found = process::which(self.name()).map(|path| system::describe(path, self.question));
         let lack = match found {
-            Some(found) if is_recent(&found.version) => return Status::Ready(found),
+            Some(found) if self.is_recent(&found.version) => return Status::Ready(found),
             Some(Installed { version, .. }) => {
                 format!("PATH has {version}, older than {}.{}", self.oldest[0], self.oldest[1])
             }
@@ -70,8 +88,9 @@ impl Wheel {
     }
 
     pub fn install(&self, tools: &Tools) -> Result<Installed> {
-        let pinned = format!("{}=={}", self.package, self.version);
-        let installed = tools.fill(&self.entry(), self.program, |dir, log| {
+        let version = self.version(tools);
+        let pinned = format!("{}=={version}", self.package);
+        let installed = tools.fill(&self.entry(tools), self.program, |dir, log| {
             let mut pip = pip(tools)?;
             pip.args([
                 "install",
@@ -83,10 +102,11 @@ impl Wheel {
             ]);
             pip.arg(dir).arg(&pinned).env("PIP_USER", "0").env("PIP_REQUIRE_VIRTUALENV", "0");
             process::run_logged(&mut pip, log)?;
-            Ok(self.version.to_owned())
+            Ok(version.to_owned())
         });
         installed.with_context(|| {
-            format!("pip cannot fetch it; run `python3 -m pip download {pinned}` to test the network and pip's settings")
+            let or_move = if version == self.version { "" } else { ", or `tierone lock` to move the pin" };
+            format!("pip cannot fetch it; run `python3 -m pip download {pinned}` to test the network and pip's settings{or_move}")
         })
     }
 }

@@ -7,10 +7,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::debian::PackageSet;
 use super::{Installed, Status, Tools};
+use crate::lock::{self, Lock};
 use crate::oci::reference::Reference;
-use crate::oci::{self, layer};
+use crate::oci::{self, Digest, layer};
 use crate::rootfs::Rootfs;
-use crate::rootfs::apt::Dependencies;
+use crate::rootfs::apt::{self, Dependencies};
 use crate::target::{Arch, Libc, Target};
 use crate::{digest, files};
 
@@ -18,30 +19,33 @@ use crate::{digest, files};
 const ROOT: &str = "root";
 
 /// Both C libraries with their loaders, and the libraries that a JVM needs.
-fn packages(arch: Arch) -> PackageSet {
-    let names = ["libc6", "libgcc-s1", "libstdc++6", "zlib1g", "musl"];
-    PackageSet::new("sysroot", arch, &names, Dependencies::Without)
+const PACKAGES: [&str; 5] = ["libc6", "libgcc-s1", "libstdc++6", "zlib1g", "musl"];
+
+fn packages(tools: &Tools, arch: Arch) -> PackageSet {
+    PackageSet::new("sysroot", arch, &PACKAGES, Dependencies::Without).pinned(tools)
 }
 
 pub fn status(tools: &Tools, arch: Arch) -> Status {
-    match packages(arch).status(tools) {
+    match packages(tools, arch).status(tools) {
         Status::Missing { .. } if cfg!(feature = "network") => {
             let source = format!("the images {}", Libc::ALL.map(image).join(" and "));
-            tools.cached(&entry(arch), ROOT).map_or(Status::Installable(source), Status::Ready)
+            tools
+                .cached(&entry(tools, arch), ROOT)
+                .map_or(Status::Installable(source), Status::Ready)
         }
         status => status,
     }
 }
 
 pub fn install(tools: &Tools, arch: Arch) -> Result<Installed> {
-    if !matches!(packages(arch).status(tools), Status::Missing { .. }) {
-        return packages(arch).install(tools);
+    if !matches!(packages(tools, arch).status(tools), Status::Missing { .. }) {
+        return packages(tools, arch).install(tools);
     }
-    tools.fill(&entry(arch), ROOT, |entry, _| {
+    tools.fill(&entry(tools, arch), ROOT, |entry, _| {
         let dir = &entry.join(ROOT);
         let (scratch, musl) = (entry.join("scratch"), Target { arch, libc: Libc::Musl });
         let unpack = |libc, root: &Path| {
-            unpack(Target { arch, libc }, root, &scratch.join("blobs")).with_context(|| {
+            unpack(tools, Target { arch, libc }, root, &scratch.join("blobs")).with_context(|| {
                 format!("cannot use the image {}; {} can name another", image(libc), variable(libc))
             })
         };
@@ -55,10 +59,41 @@ pub fn install(tools: &Tools, arch: Arch) -> Result<Installed> {
     })
 }
 
+/// Records today's packages, or on a host without apt today's images.
+pub fn pin(tools: &Tools, arch: Arch, lock: &mut Lock) -> Result<()> {
+    if apt::missing_programs().is_empty() {
+        let current = apt::current(&tools.cache, arch, &PACKAGES, Dependencies::Without)?;
+        lock.debian.entry(arch).or_default().extend(current);
+        return Ok(());
+    }
+    for libc in Libc::ALL {
+        let reference = reference(libc)?;
+        lock.pin_image(&reference, arch, oci::resolve(&reference, arch)?);
+    }
+    Ok(())
+}
+
+/// Whether `lock` covers the route that this host takes.
+pub fn is_pinned(lock: &Lock, arch: Arch) -> bool {
+    if apt::missing_programs().is_empty() {
+        let pins = lock.debian.get(&arch);
+        return pins.is_some_and(|pins| PACKAGES.iter().all(|name| pins.contains_key(*name)));
+    }
+    Libc::ALL.into_iter().all(|libc| pinned_image(lock, Target { arch, libc }).is_some())
+}
+
+fn pinned_image(lock: &Lock, target: Target) -> Option<&Digest> {
+    lock.image(&reference(target.libc).ok()?, target.arch)
+}
+
 /// Returns the image's name and digest.
-fn unpack(target: Target, root: &Path, blobs: &Path) -> Result<String> {
-    let reference: Reference = image(target.libc).parse().map_err(anyhow::Error::msg)?;
-    let pulled = oci::pull(&reference, target.arch, blobs)?;
+fn unpack(tools: &Tools, target: Target, root: &Path, blobs: &Path) -> Result<String> {
+    let reference = reference(target.libc)?;
+    let pulled = match tools.lock.as_ref().and_then(|lock| pinned_image(lock, target)) {
+        Some(pin) => oci::pull(&reference.at(pin), target.arch, blobs)
+            .with_context(|| lock::cannot_pull(&reference))?,
+        None => oci::pull(&reference, target.arch, blobs)?,
+    };
     for descriptor in &pulled.layers {
         layer::apply(&blobs.join(descriptor.digest.place()), root)?;
     }
@@ -79,6 +114,16 @@ fn image(libc: Libc) -> String {
     env::var(variable(libc)).ok().filter(|name| !name.is_empty()).unwrap_or(default.to_owned())
 }
 
-fn entry(arch: Arch) -> String {
-    format!("image-sysroot-{arch}-{}", &digest::of_bytes(Libc::ALL.map(image).join(" "))[..12])
+fn reference(libc: Libc) -> Result<Reference> {
+    image(libc).parse().map_err(anyhow::Error::msg)
+}
+
+fn entry(tools: &Tools, arch: Arch) -> String {
+    let names = Libc::ALL.map(|libc| {
+        match tools.lock.as_ref().and_then(|lock| pinned_image(lock, Target { arch, libc })) {
+            Some(pin) => pin.to_string(),
+            None => image(libc),
+        }
+    });
+    format!("image-sysroot-{arch}-{}", &digest::of_bytes(names.join(" "))[..12])
 }

@@ -22,7 +22,7 @@ pub enum Package {
     Named(&'static str),
     Pip,
     QemuUser,
-    /// apt, dpkg and the keys of Debian's archive.
+    /// apt and dpkg.
     Apt,
     Gcc(Arch),
 }
@@ -37,8 +37,7 @@ impl Package {
             (Package::QemuUser, "zypper") => "qemu-linux-user",
             (Package::QemuUser, "apk") => "qemu-x86_64 qemu-aarch64 qemu-riscv64",
             (Package::QemuUser, _) => "qemu-user",
-            (Package::Apt, "dnf" | "zypper") => "apt dpkg debian-keyring",
-            (Package::Apt, _) => "apt dpkg debian-archive-keyring",
+            (Package::Apt, _) => "apt dpkg",
             (Package::Gcc(arch), "pacman") if arch.is_host() => "gcc",
             (Package::Gcc(arch), "dnf" | "zypper") if arch.is_host() => "gcc-c++",
             (Package::Gcc(arch), _) if arch.is_host() => "g++",

@@ -1,5 +1,6 @@
 //! Drives the real `tierone` on small projects, with real compilers and emulators.
 
+mod apt;
 mod audit;
 mod baseline;
 mod builders;
@@ -15,6 +16,7 @@ mod images;
 mod init;
 mod installation;
 mod interruptions;
+mod lock;
 mod make_projects;
 mod newer;
 mod nightlies;

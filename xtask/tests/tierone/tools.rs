@@ -7,7 +7,7 @@ use crate::support::{Project, TIERONE, finish, program, skip};
 
 const TRIPLE: &str = "riscv64gc-unknown-linux-gnu";
 
-fn users_cache() -> PathBuf {
+pub fn users_cache() -> PathBuf {
     let base = std::env::var_os("XDG_CACHE_HOME")
         .map_or(std::env::home_dir().unwrap().join(".cache"), PathBuf::from);
     base.join("tierone")

@@ -3,21 +3,24 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tar::{EntryType, Header};
 
+use crate::cache::Cache;
 use crate::config::image::{self, NONROOT};
+use crate::lock::{self, Lock, Versions};
 use crate::manifest::Artifact;
 use crate::oci::reference::Reference;
 use crate::oci::{self, BASES_WITH_RISCV64, Descriptor, Digest, Pulled, layer};
 use crate::project::Project;
+use crate::rootfs::Rootfs;
 use crate::rootfs::apt::{self, Dependencies};
 use crate::store::Slot;
-use crate::target::{Arch, Libc};
+use crate::target::{Arch, Libc, Target};
 use crate::tools::debian;
-use crate::{archive, digest};
+use crate::{archive, digest, nightly};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Base {
@@ -48,10 +51,7 @@ pub fn prepare(
     let (arch, epoch) = (tarball.target.arch, project.source_date_epoch);
     let root = match definition.bases.get(&tarball.target.libc) {
         Some(image::Base::Registry(reference)) => {
-            return slot.reuse_or(&reference, |out| {
-                let Pulled { layers, config, digest } = oci::pull(reference, arch, out)?;
-                Ok(Base { layers, config, origin: Some((reference.clone(), digest)) })
-            });
+            return from_registry(project, reference, arch, slot);
         }
         Some(image::Base::Scratch) => None,
         None => debian_root(project, tarball, &definition.packages)?,
@@ -76,34 +76,139 @@ pub fn prepare(
     })
 }
 
+/// Records in `lock` what the base is today.
+pub fn pin(
+    cache: &Cache,
+    definition: &image::Image,
+    target: Target,
+    lock: &mut Lock,
+) -> Result<()> {
+    let arch = target.arch;
+    match definition.bases.get(&target.libc) {
+        Some(image::Base::Registry(reference)) => {
+            lock.pin_image(reference, arch, oci::resolve(reference, arch)?);
+        }
+        Some(image::Base::Scratch) => {}
+        None => {
+            // Only a build shows whether a musl product is static, which needs no package at all.
+            let packages = Packages::of(target, true, &definition.packages);
+            if target.libc == Libc::Gnu || !packages.more.is_empty() || require_apt().is_ok() {
+                lock.debian.entry(arch).or_default().extend(packages.current(cache)?);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A nightly takes the base of the day, for its fixes.
+fn is_nightly(project: &Project) -> bool {
+    nightly::Tag::parse(&project.config.publish.tag).is_some()
+}
+
+fn from_registry(
+    project: &Project,
+    reference: &Reference,
+    arch: Arch,
+    slot: &Slot,
+) -> Result<Base> {
+    let lock = project.tools.lock.as_ref();
+    let pin = lock.and_then(|lock| lock.image(reference, arch));
+    let wanted = match pin {
+        _ if is_nightly(project) => reference.at(&oci::resolve(reference, arch)?),
+        Some(pin) => reference.at(pin),
+        None => {
+            if lock.is_some() {
+                eprintln!("warning: {}", lock::lacks(format!("{reference} for {arch}")));
+            }
+            reference.clone()
+        }
+    };
+    slot.reuse_or(&wanted, |out| {
+        let mut pulled = oci::pull(&wanted, arch, out);
+        if pin.is_some() && !is_nightly(project) {
+            pulled = pulled.with_context(|| lock::cannot_pull(reference));
+        }
+        let Pulled { layers, config, digest } = pulled?;
+        Ok(Base { layers, config, origin: Some((reference.clone(), digest)) })
+    })
+}
+
+/// What a default base is made of.
+struct Packages<'a> {
+    arch: Arch,
+    own: Vec<&'a str>,
+    /// The definition's, which bring their dependencies.
+    more: Vec<&'a str>,
+}
+
+impl<'a> Packages<'a> {
+    fn of(target: Target, is_dynamic: bool, more: &'a [String]) -> Packages<'a> {
+        let mut own = match target.libc {
+            Libc::Gnu => vec!["libc6", "libgcc-s1", "gcc-14-base"],
+            Libc::Musl if is_dynamic => vec!["musl"],
+            Libc::Musl => Vec::new(),
+        };
+        if !own.is_empty() || !more.is_empty() {
+            // It has `os-release`, without which scanners ignore the package records.
+            own.push("base-files");
+        }
+        Packages { arch: target.arch, own, more: more.iter().map(String::as_str).collect() }
+    }
+
+    fn current(&self, cache: &Cache) -> Result<Versions> {
+        require_apt()?;
+        let mut versions = apt::current(cache, self.arch, &self.own, Dependencies::Without)?;
+        versions.extend(apt::current(cache, self.arch, &self.more, Dependencies::With)?);
+        Ok(versions)
+    }
+
+    /// The cached folder that holds them.
+    fn root(&self, cache: &Cache, pins: &Versions) -> Result<Rootfs> {
+        let Packages { arch, own, more } = self;
+        let name = format!("debian13-base-{arch}-{}", &digest::of_value(&(own, more))?[..12]);
+        let name = apt::entry(cache, &name, "root", pins);
+        let dir = cache.ensure(&name, |dir| {
+            require_apt()?;
+            let (root, log) = (dir.join("root"), cache.log(&name));
+            apt::unpack_pinned(cache, *arch, own, Dependencies::Without, pins, &root, &log)?;
+            if !more.is_empty() {
+                apt::unpack_pinned(cache, *arch, more, Dependencies::With, pins, &root, &log)?;
+            }
+            Ok(())
+        })?;
+        Ok(Rootfs { dir: dir.join("root") })
+    }
+}
+
 /// The cached folder with the packages that a tarball needs, if it needs any.
 fn debian_root(project: &Project, tarball: &Artifact, more: &[String]) -> Result<Option<PathBuf>> {
-    let mut own = match tarball.target.libc {
-        Libc::Gnu => vec!["libc6", "libgcc-s1", "gcc-14-base"],
-        Libc::Musl if !tarball.linkage.libraries.is_empty() => vec!["musl"],
-        Libc::Musl if more.is_empty() => return Ok(None),
-        Libc::Musl => Vec::new(),
+    let packages = Packages::of(tarball.target, !tarball.linkage.libraries.is_empty(), more);
+    if packages.own.is_empty() {
+        return Ok(None);
+    }
+    let (cache, arch) = (&project.tools.cache, packages.arch);
+    let pins = match &project.tools.lock {
+        _ if is_nightly(project) => packages.current(cache)?,
+        Some(lock) => lock.debian.get(&arch).cloned().unwrap_or_default(),
+        None => Versions::new(),
     };
-    // It has `os-release`, without which scanners ignore the package records.
-    own.push("base-files");
-    let more: Vec<&str> = more.iter().map(String::as_str).collect();
-    let (cache, arch): (_, Arch) = (&project.tools.cache, tarball.target.arch);
-    let name = format!("debian13-base-{arch}-{}", &digest::of_value(&(&own, &more))?[..12]);
-    let root = cache.ensure(&name, |dir| {
-        let missing = apt::missing_programs().join(" and no ");
-        ensure!(
-            missing.is_empty(),
-            "the default base is made of Debian packages, and PATH has no {missing}; name a `base` in the image's definition, or run `{}`",
-            debian::apt_remedy()
-        );
-        let (root, log) = (dir.join("root"), cache.log(&name));
-        apt::unpack(cache, arch, &own, Dependencies::Without, &root, &log)?;
-        if !more.is_empty() {
-            apt::unpack(cache, arch, &more, Dependencies::With, &root, &log)?;
-        }
-        Ok(())
-    })?;
-    Ok(Some(root.join("root")))
+    let root = packages.root(cache, &pins)?;
+    let mut unpinned = root.packages();
+    unpinned.retain(|name| !pins.contains_key(name));
+    if project.tools.lock.is_some() && !unpinned.is_empty() {
+        eprintln!("warning: {}", lock::lacks(format!("{} for {arch}", unpinned.join(", "))));
+    }
+    Ok(Some(root.dir))
+}
+
+fn require_apt() -> Result<()> {
+    let missing = apt::missing_programs().join(" and no ");
+    ensure!(
+        missing.is_empty(),
+        "the default base is made of Debian packages, and PATH has no {missing}; name a `base` in the image's definition, or run `{}`",
+        debian::apt_remedy()
+    );
+    Ok(())
 }
 
 /// Leaves out manuals, translations and `iconv`'s rare character sets, and keeps the licences.

@@ -13,6 +13,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 
+pub use self::base::pin as pin_base;
 use crate::config::image::CHECK_NAME;
 use crate::config::{self, Check, Product, Program};
 use crate::extras::Image;
