@@ -20,7 +20,9 @@ impl Contents {
         let mut entries = archive::entries_of(built, Path::new(""))?;
         for (place, source) in &product.files {
             if source.is_dir() {
-                entries.extend(archive::entries_of(source, place)?);
+                for (place, entry) in archive::entries_of(source, place)? {
+                    entries.entry(place).or_insert(entry);
+                }
             } else {
                 let file = Entry::File {
                     source: source.clone(),

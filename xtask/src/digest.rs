@@ -54,7 +54,8 @@ impl FileState {
     }
 }
 
-/// File digests remembered between runs, so that an unchanged file is not read again.
+/// File digests remembered between runs. A file's state only spares reading it again: where the state
+/// differs, as after a restore from an archive, the content decides.
 pub struct Digests {
     saved_at: PathBuf,
     known: Mutex<HashMap<PathBuf, (FileState, String)>>,

@@ -33,6 +33,11 @@ pub struct Manifest {
     pub commit: Option<String>,
     /// Whether the tree had changes that the commit lacks.
     pub dirty: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dirty_reason: Option<String>,
+    /// What builds were meant to read although the commit lacks it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uncommitted_inputs: Vec<String>,
     /// The time on every file in the tarballs, in seconds since 1970.
     pub source_date_epoch: u64,
     pub tools: BTreeMap<String, String>,

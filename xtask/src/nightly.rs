@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::config::Config;
 use crate::mistake::Mistake;
-use crate::process;
+use crate::{git, process};
 
 const SHORT_COMMIT: usize = 7;
 
@@ -19,7 +19,7 @@ pub struct Tag<'a> {
 ///
 /// The date is the commit's and not today's, so that every machine and every retry agrees on it.
 pub fn stamp(config: &mut Config) -> Result<()> {
-    let mut git = process::command("git");
+    let mut git = git::command(&config.root);
     git.args([
         "show",
         "--no-patch",
@@ -29,8 +29,7 @@ pub fn stamp(config: &mut Config) -> Result<()> {
         "HEAD",
         "--",
     ])
-    .env("TZ", "UTC")
-    .current_dir(&config.root);
+    .env("TZ", "UTC");
     let found = process::output(&mut git).unwrap_or_default();
     let Some((date, commit)) = found.split_once(' ') else {
         return Err(Mistake(

@@ -1,22 +1,30 @@
-//! A project that is open for a run: its configuration, the tools, and its locked work folder.
+//! A project that is open for a run: its locked work folder, a snapshot of its source, and the tools.
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::Result;
 
+use crate::builder::cargo_lock;
+use crate::cache::Cache;
 use crate::config::Config;
+use crate::digest;
+use crate::environment::Environment;
 use crate::mistake::Mistake;
 use crate::runner::Fleet;
+use crate::source::Snapshot;
 use crate::store::Store;
 use crate::tools::Tools;
-use crate::{digest, dist};
 
 /// 2000-01-01. The commit's time would change every tarball with every commit.
 const DEFAULT_SOURCE_DATE: u64 = 946_684_800;
 
 pub struct Project {
+    /// As the snapshot has it, and so with every path leading there.
     pub config: Config,
+    pub source: Snapshot,
+    pub environment: Environment,
     pub tools: Tools,
     pub store: Store,
     pub fleet: Fleet,
@@ -26,42 +34,64 @@ pub struct Project {
 }
 
 impl Project {
-    pub fn open(config: Config) -> Result<Project> {
-        let tools = Tools::new(&config.root)?;
+    /// `outputs` are the folders that this run will write in, which are no source.
+    pub fn open(live: &Config, outputs: &[PathBuf]) -> Result<Project> {
         let chosen = env::var_os("TIERONE_WORK_DIR").filter(|dir| !dir.is_empty());
-        let work = match (chosen, &config.workspace) {
+        let work = match (chosen, &live.workspace) {
             (Some(dir), _) => std::path::absolute(dir)?,
             (None, Some(workspace)) => workspace.target_dir.join("tierone"),
-            (None, None) => {
-                let id = digest::of_bytes(config.root.as_os_str().as_encoded_bytes());
-                tools.cache.root().join("projects").join(&id[..16])
-            }
+            (None, None) => place_in(&Cache::locate()?, &live.root),
         };
-        Project::open_in(config, tools, &work)
+        Project::open_in(live, &work, outputs)
     }
 
-    pub fn open_in(config: Config, tools: Tools, work: &Path) -> Result<Project> {
+    pub fn open_in(live: &Config, work: &Path, outputs: &[PathBuf]) -> Result<Project> {
         let source_date_epoch = source_date_epoch()?;
-        let jobs = jobserver::Client::new(cores() - 1)?;
+        let (cache, store) = (Cache::locate()?, Store::open(work)?);
+        let mut generated = vec![store.root().to_owned(), cache.root().to_owned()];
+        generated.extend(live.workspace.iter().map(|workspace| workspace.target_dir.clone()));
+        generated.extend_from_slice(outputs);
+        let generated: Vec<PathBuf> = generated.iter().flat_map(|dir| dir.canonicalize()).collect();
+
+        // Cargo searches the folders above a project, and must not find the project itself there.
+        let is_of_cargo = |dir: &Path| dir.join("Cargo.toml").exists();
+        let home = match store.root().ancestors().any(is_of_cargo) {
+            true => place_in(&cache, store.root()),
+            false => store.root().to_owned(),
+        };
+        let mut source = Snapshot::take(live, &generated, &home.join("snapshot"), &store)?;
+        let config = Config::load(&source.place(&live.root), &live.root)?;
+        cargo_lock::settle(&config, &mut source, &store)?;
         Ok(Project {
+            environment: Environment::read(&config.inputs.env),
+            tools: Tools::new(&config.root)?,
             config,
-            tools,
-            store: Store::open(work)?,
+            source,
+            store,
             fleet: Fleet::default(),
-            jobs,
+            jobs: jobserver::Client::new(cores() - 1)?,
             source_date_epoch,
         })
     }
 
-    /// The folders that builds fill, which are nobody's source.
-    pub fn generated_dirs(&self) -> Vec<PathBuf> {
-        let cargo = self.config.workspace.iter().map(|workspace| workspace.target_dir.clone());
-        cargo.chain([self.store.root().to_owned(), self.tools.cache.root().to_owned()]).collect()
+    /// Lets a build in `dir` see only the variables and the repository that its key holds.
+    pub fn confine(&self, command: &mut Command, dir: &Path) {
+        self.enter(command, dir);
+        self.environment.apply_to(command);
+    }
+
+    /// Runs `command` in `dir`, from where git finds no repository but the snapshot's.
+    pub fn enter(&self, command: &mut Command, dir: &Path) {
+        let above = [self.source.dir(), self.store.root()];
+        command.current_dir(dir).env("PWD", dir);
+        command.envs(env::join_paths(above).map(|above| ("GIT_CEILING_DIRECTORIES", above)));
     }
 }
 
-pub fn may_hold_source(dir: &Path, generated: &[PathBuf]) -> bool {
-    !dir.ends_with(".git") && !generated.iter().any(|it| it == dir) && !dist::is_output(dir)
+/// A folder in the cache that belongs to `dir`.
+fn place_in(cache: &Cache, dir: &Path) -> PathBuf {
+    let id = digest::of_bytes(dir.as_os_str().as_encoded_bytes());
+    cache.root().join("projects").join(&id[..16])
 }
 
 pub fn cores() -> usize {

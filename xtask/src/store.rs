@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::digest::{self, Digests, FileState};
+use crate::digest::{self, Digests};
 use crate::files;
 
 pub struct Store {
@@ -39,11 +39,11 @@ impl Store {
         let lock = files::lock(&root.join("lock"), || {
             eprintln!("Waiting for another run in {}", root.display());
         })?;
-        let program = fs::metadata("/proc/self/exe")?;
+        let digests = Digests::load(root.join("digests.json"));
         Ok(Store {
             root: root.canonicalize()?,
-            own_identity: format!("{} {:?}", program.len(), program.modified()?),
-            digests: Digests::load(root.join("digests.json")),
+            own_identity: digests.file(Path::new("/proc/self/exe"))?,
+            digests,
             _lock: lock,
         })
     }
@@ -92,7 +92,7 @@ impl Slot<'_> {
         Ok(result)
     }
 
-    /// The kept result, if its inputs were the same and nothing has touched its files.
+    /// The kept result, if its inputs were the same and its files still hold the same.
     pub fn reuse<T: DeserializeOwned>(&self, inputs: &impl Serialize) -> Result<Option<T>> {
         let json = fs::read(self.stamp()).unwrap_or_default();
         let Ok(stamp) = serde_json::from_slice::<Stamp<T>>(&json) else {
@@ -126,14 +126,7 @@ impl Slot<'_> {
     }
 
     fn outputs(&self) -> Result<String> {
-        let mut states = Vec::new();
-        for path in files::list(&self.dir(), |_| true)? {
-            states.push((
-                FileState::of(&fs::symlink_metadata(&path)?),
-                path.to_string_lossy().into_owned(),
-            ));
-        }
-        digest::of_value(&states)
+        self.store.digests.tree(&self.dir())
     }
 }
 

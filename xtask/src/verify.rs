@@ -69,7 +69,8 @@ pub fn findings(dir: &Path, manifest: &Manifest) -> Vec<Finding> {
         add(Concern::Partial, vec![format!("the release lacks {}", absent.join(", "))]);
     }
     if manifest.dirty {
-        add(Concern::Dirty, vec!["it was built with changes that are not committed".to_owned()]);
+        let reason = manifest.dirty_reason.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+        add(Concern::Dirty, vec![format!("it may hold changes that are not committed{reason}")]);
     }
     findings
 }

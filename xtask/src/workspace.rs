@@ -24,6 +24,7 @@ pub struct Package {
     pub cdylib: Option<String>,
     /// Features without which Cargo leaves out some of the binaries.
     pub features_for_bins: Vec<String>,
+    pub has_build_script: bool,
     pub about: About,
 }
 
@@ -67,6 +68,7 @@ impl Package {
         Package {
             name: package.name.to_string(),
             features_for_bins: Vec::from_iter(required.collect::<BTreeSet<_>>()),
+            has_build_script: targets().any(|it| it.is_custom_build()),
             version: package.version.to_string(),
             dir: package.manifest_path.with_file_name("").components().as_path().into(),
             about: About {

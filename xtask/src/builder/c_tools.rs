@@ -33,7 +33,7 @@ impl CTools {
         let settings = build.settings();
         let commands = match settings.builder {
             Builder::Zig | Builder::Cross => zig::commands(build, dir, source_dir)?,
-            Builder::Gcc => gcc::commands(build, source_dir)?,
+            Builder::Gcc => gcc::commands(build, dir, source_dir)?,
         };
         let (cflags, ldflags) = (process::join(&settings.cflags), process::join(&settings.ldflags));
         let (questions, link_program) = (&commands.for_questions, link_program(build, source_dir));

@@ -1,16 +1,17 @@
 //! Cargo builds, with any of the builders.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::SystemTime;
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow};
 use cargo_metadata::Message;
 
-use super::cargo_inputs::{self, Inputs};
+use super::cargo_folder::Folder;
 use super::mounts::Mounts;
-use super::{BUILD_ID, Build, cargo_tools, cross, gcc, path_map, zig};
+use super::reads::{self, Reads};
+use super::{BUILD_ID, Build, cargo_lock, cross, gcc, path_map, zig};
 use crate::config::{Builder, Recipe};
 use crate::store::Slot;
 use crate::target::Libc;
@@ -22,27 +23,18 @@ use crate::{files, process};
 ///
 /// The slot then holds the programs in `bin/` and the `cdylib`s of `packages` in `lib/`.
 pub fn build(build: Build, packages: &[String], selection: &[String], slot: &Slot) -> Result<()> {
-    let Build { project, target, .. } = build;
+    let project = build.project;
     let workspace = project.config.workspace.as_ref().context("there is no Cargo workspace")?;
-    let tools = cargo_tools(build.settings().builder, target).into_iter();
-    let versions =
-        tools.map(|tool| Ok(project.tools.get(tool)?.version)).collect::<Result<Vec<_>>>()?;
-    let described: Vec<_> = packages.iter().map(|name| workspace.package(name)).collect();
-    let settings = cargo_inputs::settings(project, workspace);
-    let cargo_dir = folder(build)?;
-    let key = (described, selection, versions, settings, build.key()?, &cargo_dir);
-
-    let digests = &project.store.digests;
-    let previous = slot.reuse::<Inputs>(&key)?;
-    if previous.as_ref().is_some_and(|inputs| inputs.unchanged(digests)) {
+    let folder = Folder::of(build)?;
+    let extra_files = &build.product.files;
+    let key =
+        (&project.source.digest, extra_files, packages, selection, folder.key(), build.key()?);
+    if slot.reuse::<Reads>(&key)?.is_some_and(|reads| reads.unchanged(&project.store.digests)) {
         return Ok(());
     }
-    if previous.is_some_and(|inputs| inputs.changed_unseen_by_cargo(digests)) {
-        files::remove(&cargo_dir)?;
-    }
-    let out = slot.begin()?;
-    let started = SystemTime::now();
-    let mut cargo = command(build, "build", &cargo_dir)?;
+
+    let (out, record) = (slot.begin()?, folder.prepare()?);
+    let mut cargo = command(build, "build", &folder)?;
     cargo
         .args(["--release", "--message-format=json-render-diagnostics"])
         // Packaging strips, and keeps what it removes.
@@ -52,28 +44,61 @@ pub fn build(build: Build, packages: &[String], selection: &[String], slot: &Slo
         cargo.env("CARGO_PROFILE_RELEASE_DEBUG", "limited");
     }
     let printed = process::output_logged(cargo.args(selection), &slot.log())
-        .map_err(|error| explain_dependency(error, workspace, &slot.log()))?;
+        .map_err(|error| explain(error, workspace, &slot.log()))?;
     let mounts = match build.settings().builder {
-        Builder::Cross => Mounts(cross::mounts(workspace, &cargo_dir)),
+        Builder::Cross => Mounts(cross::mounts(workspace, &folder.target_dir())),
         _ => Mounts(Vec::new()),
     };
     let messages = Message::parse_stream(printed.as_slice()).map(|it| Ok(mounts.message(it?)));
     let messages: Vec<Message> = messages.collect::<Result<_>>()?;
 
-    let mut outputs = Vec::new();
+    let mut read = named_in(&messages, rustflags(build)?);
     for (place, file) in shipped(&messages, workspace, packages) {
         files::copy(&file, &out.join(place))?;
-        outputs.push(file);
+        // Cargo documents this list beside each final artifact.
+        let rule = fs::read_to_string(file.with_extension("d")).unwrap_or_default();
+        read.extend(reads::prerequisites(&rule).iter().map(|path| mounts.on_host(path)));
     }
-    match Inputs::discover(project, workspace, &messages, &outputs, &mounts, started)? {
-        Some(inputs) => slot.keep(&key, &inputs),
+    // A build script may write these, and the next run's snapshot will not have its work.
+    for (place, source) in extra_files {
+        let mut written = files::list(source, |_| true)?;
+        written.retain(|file| project.source.was_written(file, &project.store.digests));
+        for file in written {
+            let below = file.strip_prefix(source)?.components();
+            files::copy(&file, &out.join(place.components().chain(below).collect::<PathBuf>()))?;
+        }
+    }
+    match folder.finish(record, read)? {
+        Some(reads) => slot.keep(&key, &reads),
         None => Ok(()),
     }
 }
 
+/// The folders of local packages, and the libraries that rustc is told to look for.
+fn named_in(messages: &[Message], mut flags: Vec<String>) -> BTreeSet<PathBuf> {
+    let mut packages = BTreeSet::new();
+    for message in messages {
+        match message {
+            Message::CompilerArtifact(it) if it.package_id.repr.starts_with("path+") => {
+                packages.extend(it.manifest_path.parent().map(PathBuf::from));
+            }
+            Message::BuildScriptExecuted(script) => {
+                flags.extend(script.linked_paths.iter().map(|dir| format!("-L{dir}")));
+                flags.extend(script.linked_libs.iter().map(|name| format!("-l{name}")));
+            }
+            _ => {}
+        }
+    }
+    packages.extend(reads::named_by(flags.iter().map(String::as_str)));
+    packages
+}
+
 /// An old lock file is the usual reason why a project does not build for a newer target.
-fn explain_dependency(error: anyhow::Error, workspace: &Workspace, log: &Path) -> anyhow::Error {
+fn explain(error: anyhow::Error, workspace: &Workspace, log: &Path) -> anyhow::Error {
     let lines = process::last_lines(log, 200);
+    if lines.iter().any(|line| line.contains("--locked was passed")) {
+        return anyhow!("{}\n{error:#}", cargo_lock::REMEDY);
+    }
     let failed = lines.iter().find_map(|line| {
         let rest = line.strip_prefix("error: could not compile `");
         rest.or(line.strip_prefix("error: failed to run custom build command for `"))?
@@ -90,32 +115,32 @@ fn explain_dependency(error: anyhow::Error, workspace: &Workspace, log: &Path) -
 
 /// Rust makes no `cdylib` for a static musl. zig still links the programs of such a build
 /// statically, and the audit holds it to that.
-fn links_dynamically(build: Build) -> bool {
+pub(super) fn links_dynamically(build: Build) -> bool {
     build.target.libc == Libc::Gnu
         || matches!(&build.product.recipe, Recipe::Cargo(recipe) if recipe.has_library)
 }
 
-/// Cargo's target folder.
-pub(super) fn folder(build: Build) -> Result<PathBuf> {
-    Ok(build.dir().join(match build.settings().builder {
-        Builder::Cross => cross::environment_id(build)?,
-        _ if links_dynamically(build) => "dynamic".to_owned(),
-        _ => "static".to_owned(),
-    }))
-}
-
 /// `cargo VERB` for the target, in any profile.
-pub(super) fn command(build: Build, verb: &str, cargo_dir: &Path) -> Result<Command> {
+pub(super) fn command(build: Build, verb: &str, folder: &Folder) -> Result<Command> {
     let Build { project, product, .. } = build;
-    let builder = build.settings().builder;
+    let (builder, cargo_dir) = (build.settings().builder, &folder.target_dir());
+    let mut defaults = build.default_variables();
+    let config = configuration(build)?;
+    defaults.retain(|(name, _)| !config.env.contains_key(*name));
     let mut cargo = match builder {
-        Builder::Zig => zig::cargo(build, verb)?,
-        Builder::Gcc => gcc::cargo(build, verb)?,
+        Builder::Zig => zig::cargo(build, verb, &folder.dir)?,
+        Builder::Gcc => gcc::cargo(build, verb, &folder.dir)?,
         Builder::Cross => cross::cargo(build, verb)?,
     };
+    match verb {
+        "build" => project.confine(&mut cargo, &project.config.root),
+        // Nothing that tests make is kept, and they may need a terminal or a display.
+        _ => project.enter(&mut cargo, &project.config.root),
+    }
     cargo
+        .arg("--locked")
+        .envs(defaults)
         .envs(&build.settings().env)
-        .current_dir(&project.config.root)
         .env("CARGO_TARGET_DIR", cargo_dir)
         .env("CARGO_ENCODED_RUSTFLAGS", rustflags(build)?.join("\x1f"))
         .env("CARGO_INCREMENTAL", "0")
@@ -128,6 +153,11 @@ pub(super) fn command(build: Build, verb: &str, cargo_dir: &Path) -> Result<Comm
         project.jobs.configure(cargo.env("CARGO_BUILD_BUILD_DIR", cargo_dir));
     }
     Ok(cargo)
+}
+
+pub(super) fn configuration(build: Build) -> Result<cargo_config2::Config> {
+    cargo_config2::Config::load_with_cwd(&build.project.config.root)
+        .context("cannot read Cargo's configuration")
 }
 
 fn asks_for_debug_info(workspace: &Workspace) -> bool {
@@ -143,16 +173,11 @@ fn asks_for_debug_info(workspace: &Workspace) -> bool {
 /// The project's flags and then ours. Cargo takes flags from one place only, so we merge them.
 fn rustflags(build: Build) -> Result<Vec<String>> {
     let Build { project, target, .. } = build;
-    let config = cargo_config2::Config::load_with_cwd(&project.config.root)
-        .context("cannot read Cargo's configuration")?;
+    let config = configuration(build)?;
     let mut flags = config.rustflags(target.rust_triple())?.map(|it| it.flags).unwrap_or_default();
     let settings = build.settings();
     flags.extend_from_slice(&settings.rustflags);
     flags.extend(settings.ldflags.iter().map(|flag| format!("-Clink-arg={flag}")));
-    // Cargo does not see the C flags in our compiler scripts, but it does rebuild for this.
-    if !settings.cflags.is_empty() {
-        flags.push(format!("-Cmetadata={}", crate::digest::of_value(&settings.cflags)?));
-    }
     flags.extend(target_flags(build)?);
     flags.push(format!("-Clink-arg={BUILD_ID}"));
     let mut map = path_map(project);

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use super::cargo_folder::Folder;
 use super::{Build, cargo, in_variable_name};
 use crate::config::Builder;
 use crate::store::Slot;
@@ -11,20 +12,20 @@ use crate::{files, process};
 
 /// `emulator` has the words that start a program of the target, unless the host can.
 pub fn run(build: Build, selection: &[String], emulator: &[PathBuf], slot: &Slot) -> Result<()> {
-    let Build { project, target, .. } = build;
+    let target = build.target;
     slot.begin()?;
-    let cargo_dir = cargo::folder(build)?;
-    let config = cargo_config2::Config::load_with_cwd(&project.config.root)
-        .context("cannot read Cargo's configuration")?;
+    let folder = Folder::of(build)?;
+    folder.prepare()?;
+    let config = cargo::configuration(build)?;
     let mut doc_flags = config.rustdocflags(target.rust_triple())?.unwrap_or_default().flags;
     doc_flags.extend(cargo::target_flags(build)?);
 
-    let mut command = cargo::command(build, "test", &cargo_dir)?;
+    let mut command = cargo::command(build, "test", &folder)?;
     command.arg("--no-fail-fast").args(selection);
     command.env("CARGO_ENCODED_RUSTDOCFLAGS", doc_flags.join("\x1f")).env_remove("LD_LIBRARY_PATH");
     // cross's images bring a runner of their own.
     if build.settings().builder != Builder::Cross {
-        let programs = cargo_dir.join(target.rust_triple()).join("debug");
+        let programs = folder.target_dir().join(target.rust_triple()).join("debug");
         let runner = slot.scratch().join("runner");
         files::write_script(&runner, &runner_script(emulator, &programs))?;
         // Cargo splits a variable at spaces, and a list it leaves alone.

@@ -97,7 +97,11 @@ pub fn cargo(build: Build, verb: &str) -> Result<Command> {
     if std != tools.rust()?.sysroot {
         options.push(format!("--volume={0}:{0}:z,ro", std.display()));
     }
-    let ours = ["SOURCE_DATE_EPOCH", "TIERONE_VERSION"].into_iter();
+    options.extend(
+        project.source.git_objects().map(|dir| format!("--volume={0}:{0}:z,ro", dir.display())),
+    );
+    let defaults = build.default_variables().into_iter().map(|(name, _)| name);
+    let ours = ["SOURCE_DATE_EPOCH", "TIERONE_VERSION"].into_iter().chain(defaults);
     let names = ours.chain(settings.env.keys().map(String::as_str));
     options.extend(names.map(|name| format!("--env={name}")));
     if !settings.cflags.is_empty() {

@@ -7,7 +7,9 @@ use anyhow::{Context, Result};
 
 use super::Build;
 use super::c_tools::{CTools, Commands};
+use super::reads::Log;
 use crate::config::Product;
+use crate::files;
 use crate::process::{self, quote};
 use crate::target::{GlibcVersion, Target};
 use crate::tools::system::Package;
@@ -15,23 +17,27 @@ use crate::tools::{Status, Tool, Tools};
 
 pub const PRINT_MACROS: [&str; 6] = ["-E", "-dM", "-include", "features.h", "-xc", "/dev/null"];
 
-pub fn commands(build: Build, source_dir: Option<&Path>) -> Result<Commands> {
+pub fn commands(build: Build, dir: &Path, source_dir: Option<&Path>) -> Result<Commands> {
     let gcc = build.project.tools.get(Tool::Gcc(build.target.arch))?.path;
     let sibling =
         |name: &str| quote(gcc.with_file_name(format!("{}-{name}", build.target.gnu_triple())));
     let flags = build.c_path_flags(source_dir);
+    let (log, noting) = (Log::in_dir(dir), dir.join("noting"));
+    let script =
+        format!("#!/bin/sh\n(shift; {})\n{}\nexec \"$@\"\n", log.note_arguments(), log.for_gcc());
+    files::write_script(&noting, &script)?;
     Ok(Commands {
         for_questions: String::new(),
-        cc: format!("{} {flags}", quote(&gcc)),
-        cxx: format!("{} {flags}", sibling("g++")),
+        cc: format!("{} {} {flags}", quote(&noting), quote(&gcc)),
+        cxx: format!("{} {} {flags}", quote(&noting), sibling("g++")),
         ar: sibling("ar"),
         ranlib: sibling("ranlib"),
     })
 }
 
 /// `cargo VERB` for the target, with these compilers for linking and for build scripts.
-pub fn cargo(build: Build, verb: &str) -> Result<Command> {
-    let tools = CTools::write(build, &build.dir().join("tools"), None)?;
+pub fn cargo(build: Build, verb: &str, dir: &Path) -> Result<Command> {
+    let tools = CTools::write(build, dir, None)?;
     let triple = build.target.rust_triple();
     let name = super::in_variable_name(build.target);
     let mut cargo = process::supervised("cargo");

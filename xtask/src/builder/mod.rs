@@ -2,29 +2,37 @@
 
 pub mod c_tools;
 pub mod cargo;
-mod cargo_inputs;
+mod cargo_folder;
+pub mod cargo_lock;
 pub mod cargo_test;
 mod cross;
 mod gcc;
 pub mod make;
 mod mounts;
+pub mod reads;
 mod zig;
 
+use std::env;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use serde::Serialize;
 
+use self::reads::{Log, Reads};
 use crate::config::{Builder, Config, Product, Settings};
 use crate::mistake::Mistake;
-use crate::process;
 use crate::project::Project;
+use crate::store::Slot;
 use crate::target::{Cell, GlibcVersion, Target};
 use crate::tools::rust::cargo_home;
 use crate::tools::{Tool, Tools};
+use crate::{files, process};
 
 /// Lets gdb and symbol servers pair a program with its debug file.
 const BUILD_ID: &str = "-Wl,--build-id=sha1";
+/// The folder of the compiler scripts, in a step's scratch folder.
+pub const TOOLS: &str = "tools";
 
 /// One product's build for one target.
 #[derive(Clone, Copy)]
@@ -49,7 +57,40 @@ impl<'a> Build<'a> {
             &self.product.version,
             self.glibc_floor(),
             self.project.source_date_epoch,
+            self.project.environment.key(),
         ))
+    }
+
+    /// Reuses the slot's result, or else calls `work` with its empty output folder and keeps it.
+    /// `work` writes its compiler scripts into [`Slot::scratch`], where they note what they read.
+    pub fn reuse_or(
+        &self,
+        slot: &Slot,
+        key: &impl Serialize,
+        work: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<()> {
+        let kept = slot.reuse::<Reads>(key)?;
+        if kept.is_some_and(|reads| reads.unchanged(&self.project.store.digests)) {
+            return Ok(());
+        }
+        let (started, mut reads) = (SystemTime::now(), Reads::default());
+        let out = slot.begin()?;
+        files::empty_dir(&slot.scratch())?;
+        work(&out)?;
+        let paths = Log::in_dir(&slot.scratch().join(TOOLS)).paths();
+        files::remove(&slot.scratch())?;
+        if reads.extend(self.project, paths, started) { slot.keep(key, &reads) } else { Ok(()) }
+    }
+
+    /// Settings that a portable build needs, where the project has made no choice.
+    fn default_variables(&self) -> Vec<(&'static str, String)> {
+        // jemalloc aborts on a kernel whose pages are larger than those it was built for.
+        let largest = self.target.arch.row().largest_page;
+        let page =
+            (largest > 4 << 10).then(|| ("JEMALLOC_SYS_WITH_LG_PAGE", largest.ilog2().to_string()));
+        let is_open =
+            |name: &str| env::var_os(name).is_none() && !self.settings().env.contains_key(name);
+        page.into_iter().filter(|(name, _)| is_open(name)).collect()
     }
 
     /// The C flags, quoted for a shell, that keep this machine's folders out of a build.
@@ -136,24 +177,23 @@ fn in_variable_name(target: Target) -> String {
 ///
 /// Compilers take the last match, so a folder comes after any folder that holds it.
 pub fn path_map(project: &Project) -> Vec<(PathBuf, String)> {
+    let root = project.config.workspace.as_ref().map_or(&project.config.root, |it| &it.root);
     let mut map = vec![
         (cargo_home(), "/cargo".to_owned()),
         (project.tools.cache.root().to_owned(), "/tierone-cache".to_owned()),
-        (
-            project.config.workspace.as_ref().map_or(&project.config.root, |it| &it.root).clone(),
-            ".".to_owned(),
-        ),
+        (root.clone(), ".".to_owned()),
+        // Flags may name the project's own folder.
+        (project.source.live(root), ".".to_owned()),
+        (project.source.dir().to_owned(), "/source".to_owned()),
         (project.store.root().to_owned(), "/tierone-work".to_owned()),
     ];
     if let Ok(rust) = project.tools.rust() {
         map.push((rust.source_dir(), rust.virtual_source_dir()));
     }
     // A path dependency or a source file can lie anywhere in the repository.
-    if let Some(top) = project.config.root.ancestors().find(|dir| dir.join(".git").exists())
-        && !map.iter().any(|(dir, _)| dir == top)
-    {
-        map.push((top.to_owned(), "/repository".to_owned()));
-    }
+    map.extend(
+        project.source.top().filter(|top| top != root).map(|top| (top, "/repository".to_owned())),
+    );
     map.retain(|(dir, _)| dir.parent().is_some());
     map.sort_by_key(|(dir, _)| dir.components().count());
     map

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::Build;
 use super::c_tools::Commands;
+use super::reads::Log;
 use crate::files;
 use crate::process::{self, quote};
 use crate::target::Arch;
@@ -34,8 +35,8 @@ pub fn commands(build: Build, dir: &Path, source_dir: Option<&Path>) -> Result<C
 }
 
 /// `cargo VERB` for the target, through cargo-zigbuild, which adapts Rust's linker flags to zig.
-pub fn cargo(build: Build, verb: &str) -> Result<Command> {
-    let zig = build.dir().join("zig");
+pub fn cargo(build: Build, verb: &str, dir: &Path) -> Result<Command> {
+    let zig = dir.join("zig");
     write_wrapper(build, &zig, None, &build.settings().cflags)?;
     let mut cargo = process::supervised(build.project.tools.get(Tool::CargoZigbuild)?.path);
     cargo
@@ -44,7 +45,7 @@ pub fn cargo(build: Build, verb: &str) -> Result<Command> {
         .env("CARGO_ZIGBUILD_ZIG_PATH", zig)
         // For build scripts that compile for yet another target, such as eBPF.
         .env("ZIG", build.project.tools.get(Tool::Zig)?.path)
-        .env("CARGO_ZIGBUILD_CACHE_DIR", build.dir().join("zigbuild"))
+        .env("CARGO_ZIGBUILD_CACHE_DIR", dir.join("zigbuild"))
         // Otherwise a zig installed for the user's Python wins over ours.
         .env("CARGO_ZIGBUILD_PYTHON_PATH", "false");
     Ok(cargo)
@@ -83,10 +84,13 @@ fn write_wrapper(
         zig.path.canonicalize()?.with_file_name("lib").display(),
         zig.version
     );
+    let log = Log::in_dir(path.parent().unwrap_or(path));
+    let notes = [log.note_arguments(), log.for_clang()].join("\n");
     let script = format!(
         "#!/bin/sh\nzig={}\nexport ZIG_GLOBAL_CACHE_DIR={} ZIG_LOCAL_CACHE_DIR={}\n\
+         run() {{ {notes}\n\"$zig\" \"$@\"; }}\n\
          objcopy() {{ {} \"$@\"; }}\n\
-         compile() {{ verb=$1; shift; \"$zig\" \"$verb\" {} \"$@\" {}; }}\n\n{}\n{}",
+         compile() {{ verb=$1; shift; run \"$verb\" {} \"$@\" {}; }}\n\n{}\n{}",
         quote(&zig.path),
         quote(runtimes),
         quote(path.with_file_name("zig-cache")),

@@ -89,8 +89,12 @@ impl Narrow {
     /// The project's configuration, with the runners that the flags choose.
     fn config(&self) -> Result<Config> {
         let mut config = config()?;
-        config.runners.choose(&self.runner);
+        self.apply_to(&mut config);
         Ok(config)
+    }
+
+    fn apply_to(&self, config: &mut Config) {
+        config.runners.choose(&self.runner);
     }
 
     fn selection(&self) -> Selection {

@@ -93,6 +93,11 @@ impl Signing {
 }
 
 impl Sending {
+    /// The folder that the release is copied to.
+    pub fn dir(&self) -> Option<PathBuf> {
+        self.dir.clone()
+    }
+
     fn names_a_destination(&self) -> bool {
         self.github.is_some() || self.registry.is_some() || self.dir.is_some()
     }

@@ -10,7 +10,7 @@ use crate::plan::{Goal, Plan};
 use crate::project::Project;
 use crate::stage::{publish, seal};
 use crate::verify::Concern;
-use crate::{git, installer, nightly, pipeline, report};
+use crate::{installer, nightly, pipeline, report};
 
 #[derive(clap::Args)]
 #[command(mut_group("sending", |group| group.requires("publish")))]
@@ -41,11 +41,17 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags) -> Result<()> {
-    let mut config = flags.narrow.config()?;
-    let deferred = flags.bundling.defer_checks(&mut config);
+    let live = super::config()?;
+    let out = flags.out.unwrap_or_else(|| live.root.join("dist"));
+    let outputs = [Some(out.clone()), flags.bundling.dir(), flags.sending.dir()];
+    let mut project = Project::open(&live, &Vec::from_iter(outputs.into_iter().flatten()))?;
+    let config = &mut project.config;
+    flags.narrow.apply_to(config);
+    let deferred = flags.bundling.defer_checks(config);
     if flags.nightly {
-        nightly::stamp(&mut config)?;
+        nightly::stamp(config)?;
     }
+    let config = &project.config;
     if let Some(tag) = flags.tag.filter(|tag| *tag != config.publish.tag) {
         let own = &config.publish.tag;
         return Err(Mistake(format!(
@@ -53,9 +59,9 @@ pub fn run(flags: Flags) -> Result<()> {
         ))
         .into());
     }
-    let plan = Plan::new(&config, &flags.narrow.selection(), Goal::Seal)?;
+    let plan = Plan::new(config, &flags.narrow.selection(), Goal::Seal)?;
     let signer = flags.signing.signer()?;
-    let sending = flags.publish.then(|| flags.sending.options(Some(&config), None)).transpose()?;
+    let sending = flags.publish.then(|| flags.sending.options(Some(config), None)).transpose()?;
     if let Some(options) = &sending
         && publish::look_ahead(&config.publish.tag, options)?
     {
@@ -64,8 +70,7 @@ pub fn run(flags: Flags) -> Result<()> {
     }
     let of_job = installer::address::repository_of_job().filter(|_| flags.bundling.for_github);
     let destination = sending.as_ref().and_then(|options| options.github.clone()).or(of_job);
-    config.publish.url = installer::address::find(&config, destination);
-    let project = Project::open(config)?;
+    project.config.publish.url = installer::address::find(config, destination);
     let config = &project.config;
 
     let names: Vec<String> = plan
@@ -74,22 +79,15 @@ pub fn run(flags: Flags) -> Result<()> {
         .flat_map(|cell| config.products[&cell.product].file_names(cell.target))
         .chain([installer::FILE_NAME.to_owned()])
         .collect();
-    let mut dist = Dist::open(&flags.out.unwrap_or_else(|| config.root.join("dist")), &names)?;
+    let mut dist = Dist::open(&out, &names)?;
     dist.unseal()?;
-    let mut generated = project.generated_dirs();
-    generated.extend(flags.bundling.dir());
-    let published = sending.as_ref().and_then(|it| it.dir.as_ref()?.canonicalize().ok());
-    let ours: Vec<_> = generated
-        .iter()
-        .map(PathBuf::as_path)
-        .chain([dist.dir()])
-        .chain(published.as_deref())
-        .collect();
-    let revision = git::revision(&config.root, &ours);
 
     let mut made = pipeline::run(&project, &plan, flags.recheck)?;
-    made.manifest.dirty = revision.as_ref().is_some_and(|revision| revision.dirty);
-    made.manifest.commit = revision.map(|revision| revision.commit);
+    let revision = project.source.revision.clone();
+    made.manifest.commit = revision.commit;
+    made.manifest.dirty = revision.dirty_reason.is_some();
+    made.manifest.dirty_reason = revision.dirty_reason;
+    made.manifest.uncommitted_inputs = revision.uncommitted_inputs;
     flags.bundling.write(&mut made, deferred)?;
     seal::run(&mut dist, &made.manifest, &made.files, &project.store.digests, signer.as_ref())?;
     project.store.digests.save()?;

@@ -35,7 +35,11 @@ pub fn run(flags: Flags) -> Result<()> {
     }
 
     let recheck = flags.recheck || !selection.checks.is_empty();
-    super::conclude(&pipeline::run(&Project::open(config)?, &plan, recheck)?)?;
+    // The host's tests may have taken long, so the plan is made again for the source as it is now.
+    let mut project = Project::open(&super::config()?, &[])?;
+    flags.narrow.apply_to(&mut project.config);
+    let plan = Plan::new(&project.config, &selection, Goal::Check)?;
+    super::conclude(&pipeline::run(&project, &plan, recheck)?)?;
     ensure!(host_passed, "the workspace's tests failed on the host; see above");
     Ok(())
 }

@@ -140,6 +140,11 @@ pub fn fixtures(scope: &Scope, raw: raw::Fixtures) -> Result<Fixtures, Mistake> 
     let run = raw.run.into_inner();
     let mut inputs =
         raw.inputs.iter().map(|input| project_path(scope, input)).collect::<Result<Vec<_>, _>>()?;
+    let scripts =
+        run.iter().filter(|word| !word.starts_with('/')).map(|word| scope.root.join(word));
+    let scripts =
+        scripts.filter(|script| script.is_file()).flat_map(|script| script.canonicalize());
+    scope.named.borrow_mut().extend(scripts);
     inputs.extend(run.iter().map(|word| scope.root.join(word)).filter(|script| script.is_file()));
     Ok(Fixtures { run, inputs, needs: raw.needs })
 }

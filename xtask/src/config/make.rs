@@ -104,7 +104,7 @@ fn make_source(scope: &Scope, make: &raw::Make) -> Result<MakeSource, Mistake> {
     let is_local = !url.get_ref().contains(':');
     Ok(MakeSource::Git {
         url: if is_local {
-            scope.root.join(url.get_ref()).display().to_string()
+            scope.home.join(url.get_ref()).display().to_string()
         } else {
             url.get_ref().clone()
         },

@@ -4,6 +4,7 @@ mod checks;
 mod deb;
 mod github_server;
 pub mod image;
+mod inputs;
 mod make;
 mod need;
 mod product;
@@ -14,6 +15,7 @@ pub mod schema;
 mod settings;
 mod source;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -42,6 +44,9 @@ pub const CARGO_TEST: &str = "cargo-test";
 pub struct Config {
     /// The folder of `matrix.toml`.
     pub root: PathBuf,
+    /// That folder in the project itself, where `root` is in a snapshot of it.
+    pub home: PathBuf,
+    pub inputs: inputs::Inputs,
     /// The Cargo workspace there, if there is one.
     pub workspace: Option<Workspace>,
     pub products: BTreeMap<String, Product>,
@@ -133,14 +138,20 @@ impl Config {
             ))
             .into());
         };
+        Config::load(root, root)
+    }
+
+    /// Loads the `matrix.toml` in `root`, which is the project's folder `home` or a copy of it.
+    pub fn load(root: &Path, home: &Path) -> Result<Config> {
         let source = Source::read(&root.join(FILE_NAME))?;
         let raw: raw::File = source.parse()?;
         let workspace = Workspace::load(root)?;
-        Ok(Config::check(root, &source, raw, workspace)?)
+        Ok(Config::check(root, home, &source, raw, workspace)?)
     }
 
     fn check(
         root: &Path,
+        home: &Path,
         source: &Source,
         raw: raw::File,
         workspace: Option<Workspace>,
@@ -150,7 +161,9 @@ impl Config {
         let targets: Vec<Target> = Target::all()
             .filter(|it| arches.contains(&it.arch) && libcs.contains(&it.libc))
             .collect();
-        let scope = Scope { root, source, workspace: workspace.as_ref(), targets: &targets };
+        let named = RefCell::new(vec![root.join(FILE_NAME)]);
+        let scope =
+            Scope { root, home, source, workspace: workspace.as_ref(), targets: &targets, named };
         let glibc = product::glibc_floors(source, &raw.matrix.glibc)?;
 
         let mut products = BTreeMap::new();
@@ -172,7 +185,9 @@ impl Config {
         }
         Ok(Config {
             publish: publish::check(&scope, raw.publish, &products)?,
+            inputs: inputs::check(&scope, raw.inputs)?,
             root: root.to_owned(),
+            home: home.to_owned(),
             workspace,
             products,
             test_needs: raw.test.needs,
@@ -205,6 +220,9 @@ struct Scope<'a> {
     source: &'a Source,
     workspace: Option<&'a Workspace>,
     targets: &'a [Target],
+    home: &'a Path,
+    /// The paths that the file names.
+    named: RefCell<Vec<PathBuf>>,
 }
 
 impl Product {

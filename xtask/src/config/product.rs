@@ -189,6 +189,10 @@ pub fn project_path(scope: &Scope, text: &Text) -> Result<PathBuf, Mistake> {
         ));
     }
     let path = scope.root.join(name);
+    // A link, and what it leads to.
+    let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+    let link = folder.zip(path.file_name()).map(|(folder, name)| folder.join(name));
+    scope.named.borrow_mut().extend(link.into_iter().chain(path.canonicalize()));
     path.canonicalize().map_err(|error| {
         let neighbours = names_in(path.parent().unwrap_or(scope.root));
         let wanted = path.file_name().unwrap_or_default().to_string_lossy();

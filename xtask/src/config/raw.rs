@@ -24,6 +24,8 @@ pub struct File {
     #[serde(default)]
     pub product: BTreeMap<Text, Product>,
     #[serde(default)]
+    pub inputs: super::inputs::Raw,
+    #[serde(default)]
     pub test: Test,
     #[serde(default)]
     pub publish: super::publish::Raw,

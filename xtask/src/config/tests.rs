@@ -28,11 +28,12 @@ pub fn load(bytes: impl AsRef<[u8]>) -> Result<Config, Mistake> {
         bins: vec!["hello".into()],
         cdylib: None,
         features_for_bins: Vec::new(),
+        has_build_script: false,
     };
     let workspace =
         Workspace { root: root.into(), target_dir: root.join("target"), packages: vec![hello] };
     let source = Source::decode(Path::new(FILE_NAME), bytes.as_ref())?;
-    Config::check(root, &source, source.parse()?, Some(workspace))
+    Config::check(root, root, &source, source.parse()?, Some(workspace))
 }
 
 fn summary(config: &Config) -> String {

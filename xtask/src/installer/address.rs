@@ -14,7 +14,7 @@ pub fn find(config: &Config, destination: Option<GithubRepo>) -> Option<String> 
         let mut addresses = config.products.values().filter_map(|it| it.about.repository.as_ref());
         Some(public.downloads(&addresses.find_map(|address| public.repository(address))?))
     };
-    let of_remote = || Some(server.downloads(&server.repository(&remote(&config.root)?)?));
+    let of_remote = || Some(server.downloads(&server.repository(&remote(&config.home)?)?));
     let named = publish.url.clone().or(repo.map(|repo| server.downloads(&repo)));
     named.or_else(of_package).or_else(of_remote)
 }

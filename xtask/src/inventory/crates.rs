@@ -12,14 +12,9 @@ use crate::project::Project;
 use crate::target::Target;
 use crate::{files, license, process};
 
-/// The digests of the files that decide the answer of [`linked`].
-pub fn inputs(project: &Project) -> Vec<Option<String>> {
-    let Some(workspace) = &project.config.workspace else {
-        return Vec::new();
-    };
-    let manifests = workspace.packages.iter().map(|package| package.dir.join("Cargo.toml"));
-    let shared = ["Cargo.toml", "Cargo.lock"].map(|name| workspace.root.join(name));
-    manifests.chain(shared).map(|file| project.store.digests.file(&file).ok()).collect()
+/// A digest of the files that decide the answer of [`linked`]. Any of them may be a licence.
+pub fn inputs(project: &Project) -> Option<&str> {
+    project.config.workspace.as_ref().map(|_| project.source.digest.as_str())
 }
 
 /// Leaves out build scripts' dependencies, macros and tests, which run on the host alone.
@@ -31,7 +26,7 @@ pub fn linked(
 ) -> Result<Vec<Component>> {
     let cargo = |words: &[&str], target_flag: &str| {
         let mut cargo = process::supervised("cargo");
-        cargo.args(words).current_dir(&project.config.root);
+        cargo.args(words).arg("--locked").current_dir(&project.config.root);
         cargo.args(targets.iter().map(|target| format!("{target_flag}={}", target.rust_triple())));
         cargo
     };

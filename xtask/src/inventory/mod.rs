@@ -47,7 +47,6 @@ struct Component {
 }
 
 impl Inventory {
-    /// Call it after a build, which may write `Cargo.lock`.
     pub fn of(project: &Project, product: &Product) -> Result<Inventory> {
         // All of a product's targets share one slot.
         static TAKING: Mutex<()> = Mutex::new(());

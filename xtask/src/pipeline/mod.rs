@@ -198,7 +198,9 @@ impl Pipeline<'_> {
 
     fn fail(&self, index: usize, step: &Step, error: &anyhow::Error) -> Ending {
         let mut reason = format!("{error:#}");
-        let message = format!("{step} failed: {reason}");
+        // Without this start, a path leads to the file that the user would edit.
+        let snapshot = self.project.source.dir().to_string_lossy();
+        let message = format!("{step} failed: {}", reason.replace(&*snapshot, ""));
         // The manifest may be published, and this machine's folders are no part of it.
         for (dir, name) in builder::path_map(self.project).iter().rev() {
             reason = reason.replace(&*dir.to_string_lossy(), name);

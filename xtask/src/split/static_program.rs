@@ -13,7 +13,6 @@ use crate::elf::Elf;
 use crate::plan::{Goal, Plan, Selection};
 use crate::project::Project;
 use crate::target::{Arch, Libc, Target};
-use crate::tools::Tools;
 use crate::{archive, files, pipeline};
 
 const SOURCE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/source.rs"));
@@ -48,8 +47,7 @@ pub fn write(arch: Arch, path: &Path) -> Result<()> {
     let selection =
         Selection { targets: vec![Target { arch, libc: Libc::Musl }], ..Selection::default() };
     let plan = Plan::new(&config, &selection, Goal::Package)?;
-    let tools = Tools::new(&config.root)?;
-    let made = pipeline::run(&Project::open_in(config, tools, &dir.join("work"))?, &plan, false)?;
+    let made = pipeline::run(&Project::open_in(&config, &dir.join("work"), &[])?, &plan, false)?;
     ensure!(
         made.errors.is_empty(),
         "cannot build a static tierone for {arch}; {variable} can name one that is built already\n{}",
@@ -68,16 +66,12 @@ pub fn write(arch: Arch, path: &Path) -> Result<()> {
 fn write_source(dir: &Path) -> Result<()> {
     let mut wanted = BTreeSet::new();
     for &(name, content) in SOURCE.iter().chain([&(config::FILE_NAME, MATRIX.as_bytes())]) {
-        let (path, content) = match name {
-            "Cargo.toml" => (dir.join(name), standalone(str::from_utf8(content)?)?.into_bytes()),
-            // Cargo trims the lock file, so it is a copy that shows whether ours has changed.
-            "Cargo.lock" => (dir.join("Cargo.lock.whole"), content.to_vec()),
-            _ => (dir.join(name), content.to_vec()),
+        let content = match name {
+            "Cargo.toml" => standalone(str::from_utf8(content)?)?.into_bytes(),
+            _ => content.to_vec(),
         };
+        let path = dir.join(name);
         if !fs::read(&path).is_ok_and(|old| old == content) {
-            if name == "Cargo.lock" {
-                files::write(&dir.join(name), &content)?;
-            }
             files::write(&path, content)?;
         }
         wanted.insert(path);

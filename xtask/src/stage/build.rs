@@ -1,23 +1,25 @@
 //! Builds a product for one target, and apart from it what its checks need.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use crate::builder::c_tools::CTools;
-use crate::builder::{Build, cargo, cargo_test, make};
+use crate::builder::{Build, TOOLS, cargo, cargo_test, make};
 use crate::config::{CargoRecipe, Fixtures, Recipe};
 use crate::store::Slot;
 use crate::target::Arch;
 use crate::tools::Tool;
-use crate::{files, process};
+use crate::{dist, process, source};
 
 /// Returns a folder with the outputs in their places.
 pub fn product(build: Build, slot: &Slot) -> Result<PathBuf> {
+    let explain = |error| explain_ignored(error, build, slot);
     match &build.product.recipe {
-        Recipe::Make(recipe) => make::build(build, recipe, slot)?,
+        Recipe::Make(recipe) => make::build(build, recipe, slot).map_err(explain)?,
         Recipe::Cargo(recipe) => {
-            cargo::build(build, &recipe.packages, &selection(build, recipe), slot)?;
+            cargo::build(build, &recipe.packages, &selection(build, recipe), slot)
+                .map_err(explain)?;
             let packages = recipe
                 .packages
                 .iter()
@@ -34,6 +36,40 @@ pub fn product(build: Build, slot: &Slot) -> Result<PathBuf> {
         }
     }
     Ok(slot.dir())
+}
+
+/// A build that works in the project's folder may lean on a file that the snapshot leaves out.
+fn explain_ignored(error: anyhow::Error, build: Build, slot: &Slot) -> anyhow::Error {
+    let signs = ["No such file", "not found", "No rule to make", "cannot find", "cannot open"];
+    let mut complaints = process::last_lines(&slot.log(), 200);
+    complaints.retain(|line| signs.iter().any(|sign| line.contains(sign)));
+    let snapshot = build.project.source.dir().to_string_lossy().into_owned();
+    let is_named = |path: &PathBuf| {
+        let lines = complaints.iter().map(|line| line.replace(&snapshot, ""));
+        let is_apart = |c: char| c.is_whitespace() || "/:'\"`‘’,".contains(c);
+        let holds = |file: &Path| {
+            lines.clone().any(|line| {
+                line.split(is_apart).any(|word| file.file_name().is_some_and(|name| name == word))
+            })
+        };
+        let is_source = !path.join("CACHEDIR.TAG").exists() && !dist::is_output(path);
+        is_source
+            && walkdir::WalkDir::new(path)
+                .into_iter()
+                .flatten()
+                .take(5000)
+                .any(|it| holds(it.path()))
+    };
+    let ignored = if complaints.is_empty() { Vec::new() } else { build.project.source.ignored() };
+    match ignored.into_iter().find(is_named) {
+        None => error,
+        Some(path) => {
+            let name = source::relative(&path, &build.project.config.home);
+            anyhow!(
+                "{error:#}\n  note: git ignores {name}, so builds do not get it; if this one needs it, commit it, or add `[inputs]` with `ignored = [{name:?}]` to matrix.toml"
+            )
+        }
+    }
 }
 
 /// The arguments that choose the product's packages and features.
@@ -73,19 +109,19 @@ pub fn fixtures(build: Build, fixtures: &Fixtures, slot: &Slot) -> Result<PathBu
         .iter()
         .map(|path| project.store.digests.tree(path))
         .collect::<Result<Vec<_>>>()?;
-    let key = (fixtures, inputs, jdk.as_ref().map(|jdk| &jdk.version), build.key()?);
+    let jdk_version = jdk.as_ref().map(|jdk| &jdk.version);
+    let key = (fixtures, &project.source.digest, inputs, jdk_version, build.key()?);
 
-    slot.reuse_or(&key, |out| {
+    build.reuse_or(slot, &key, |out| {
         let mut command = process::supervised(&fixtures.run[0]);
-        CTools::write(build, &slot.scratch(), None)?.offer_to(&mut command)?;
+        project.confine(&mut command, &project.config.root);
+        CTools::write(build, &slot.scratch().join(TOOLS), None)?.offer_to(&mut command)?;
         command
             .args(&fixtures.run[1..])
-            .current_dir(&project.config.root)
             .env("TIERONE_TARGET", build.target.to_string())
             .env("TIERONE_FIXTURES", out)
             .envs(jdk.as_ref().map(|jdk| ("JAVA_HOME", &jdk.path)));
-        process::run_logged(&mut command, &slot.log())?;
-        files::remove(&slot.scratch())
+        process::run_logged(&mut command, &slot.log())
     })?;
     Ok(slot.dir())
 }

@@ -1,6 +1,7 @@
 //! Runs one check against a freshly unpacked tarball, and judges it.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,6 +9,7 @@ use anyhow::Result;
 use crate::config::{Check, Need, Program, Runners};
 use crate::cpu::Cpu;
 use crate::digest::{self, Digests};
+use crate::environment::Environment;
 use crate::manifest::{Artifact, CheckRecord, Level, Outcome};
 use crate::runner::{Breakdown, Finished, Fleet, Job, Machine, Runner};
 use crate::store::Slot;
@@ -19,6 +21,9 @@ use crate::{archive, files, process};
 const SKIP_STATUS: i32 = 77;
 /// The runner of a check that is left to another machine.
 pub const NO_RUNNER: &str = "none";
+
+/// A check on this machine inherits it.
+static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| Environment::read(&[]));
 
 /// What a check runs against.
 #[derive(Clone)]
@@ -163,7 +168,7 @@ pub(super) fn key(
         helpers.map(|path| bench.digests.tree(path)).collect::<Result<Vec<_>>>()?,
         (bench.runners.of(artifact.target), runner),
         Vec::from_iter(tools.into_iter().map(|(_, version)| version)),
-        is_local.then(|| (&Machine::local().kernel, &Machine::local().cpu)),
+        is_local.then(|| (&Machine::local().kernel, &Machine::local().cpu, ENVIRONMENT.key())),
     ))
 }
 

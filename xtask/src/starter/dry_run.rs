@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::builder::make::copy_source;
 use crate::config::resolve_inside;
+use crate::source::Listing;
 use crate::tools::system::Package;
 use crate::{files, process};
 
@@ -30,14 +30,16 @@ impl DryRun {
             format!("make is not on PATH; run `{}`", Package::Named("make").remedy())
         })?;
         let scratch = tempfile::tempdir()?;
-        let copy = scratch.path().join("source");
-        copy_source(dir, &[], &copy, 0)?;
+        let (dir, to) = (dir.canonicalize()?, scratch.path().join("source"));
+        let copy = Listing::of(&dir, &[])?.copy_for_build(Path::new("/"), &dir, &to, 0)?;
+        copy.add_git()?;
+        let copy = copy.dir;
         let mut make = process::time_limited("make", Duration::from_secs(60));
         make.args(["--dry-run", "--keep-going", "CC=cc", "CXX=c++", "AR=ar", "--"]).args(goals);
         let printed = make.current_dir(&copy).env("LC_ALL", "C").output()?.stdout;
         let printed = String::from_utf8_lossy(&printed)
             .replace(&*copy.canonicalize()?.to_string_lossy(), ".");
-        files::remove(&copy)?;
+        files::remove(&to)?;
         Ok(DryRun::read(&printed))
     }
 

@@ -49,7 +49,7 @@ fn one_command_builds_runs_and_seals_six_targets() {
 }
 
 #[test]
-fn a_change_redoes_only_its_own_product() {
+fn after_a_change_only_new_bytes_are_packaged_and_checked() {
     let project = Project::tool();
     project.append(
         "matrix.toml",
@@ -61,12 +61,18 @@ fn a_change_redoes_only_its_own_product() {
     project.release_native().succeeds();
 
     project.replace("other/main.c", "from tool", "from tool, again");
-    let expected = ["audit other T", "build other T", "check other T tool", "package other T"]
-        .map(|it| it.replace('T', NATIVE));
-    assert_eq!(project.release_native().succeeds().steps_done(), expected);
+    // Either Makefile can read the whole source, so both run.
+    let run = project.release_native().succeeds();
+    let of_tool: Vec<_> =
+        run.steps_done().into_iter().filter(|it| it.split(' ').nth(1) == Some("tool")).collect();
+    assert_eq!(of_tool, [format!("build tool {NATIVE}")]);
+    for step in ["audit other T", "build other T", "check other T tool", "package other T"] {
+        assert!(run.steps_done().contains(&step.replace('T', NATIVE).as_str()), "{step}");
+    }
 
     project.append("other/Makefile", "# The program stays the same.\n");
-    assert_eq!(project.release_native().succeeds().steps_done(), [format!("build other {NATIVE}")]);
+    let builds = ["other", "tool"].map(|product| format!("build {product} {NATIVE}"));
+    assert_eq!(project.release_native().succeeds().steps_done(), builds);
 }
 
 #[test]

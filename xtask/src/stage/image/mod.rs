@@ -22,7 +22,7 @@ use crate::oci::{self, ImageManifest, layer};
 use crate::project::Project;
 use crate::rootfs::Rootfs;
 use crate::store::Slot;
-use crate::{archive, digest, files, git};
+use crate::{archive, digest, files};
 
 const CHECK_TIMEOUT: u64 = 120;
 
@@ -43,7 +43,7 @@ pub fn run(
     let definition = product.image.as_ref().context("there is no image")?;
     let base_slot = project.store.slot(format!("base/{}/{}", product.key, artifact.target));
     let base = base::prepare(project, definition, artifact, &base_slot)?;
-    let commit = git::head(&project.config.root);
+    let commit = &project.source.revision.commit;
     let epoch = project.source_date_epoch;
 
     slot.reuse_or(&(definition, artifact, &base, &commit, epoch), |out| {

@@ -1,0 +1,48 @@
+//! Checks the `[inputs]` table: what builds need beside the committed source.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::Scope;
+use super::raw::Text;
+use crate::mistake::Mistake;
+use crate::source::resolve;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct Raw {
+    ignored: Vec<Text>,
+    env: Vec<String>,
+}
+
+pub struct Inputs {
+    /// Files and folders that git ignores. Only a run that builds needs them to exist.
+    pub ignored: Vec<PathBuf>,
+    /// Variables that builds get although they would be hidden.
+    pub env: Vec<String>,
+    /// Every path that another key names.
+    pub named: Vec<PathBuf>,
+}
+
+/// Call it last, when `scope` has seen every other path.
+pub fn check(scope: &Scope, raw: Raw) -> Result<Inputs, Mistake> {
+    let path = |text: &Text| {
+        let (name, path) = (text.get_ref(), resolve(&scope.root.join(text.get_ref())));
+        let problem = if Path::new(name).is_absolute() {
+            "is absolute; write it relative to matrix.toml"
+        } else if scope.root.starts_with(&path) {
+            "holds the whole project; name the files or folders that the build needs"
+        } else if name.contains('*') && !path.exists() {
+            "is a pattern; name each file, or their folder"
+        } else {
+            return Ok(path);
+        };
+        Err(scope.source.mistake(text.span(), format!("`{name}` {problem}")))
+    };
+    Ok(Inputs {
+        ignored: raw.ignored.iter().map(path).collect::<Result<_, _>>()?,
+        env: raw.env,
+        named: scope.named.take(),
+    })
+}

@@ -1,0 +1,82 @@
+//! The environment of a build. It sees the caller's variables, and what it sees is in its key.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::ffi::OsString;
+use std::process::Command;
+
+use crate::{digest, git, process};
+
+/// These tell of a terminal, a login or a CI job. They differ in each, so builds do not get them.
+/// A `*` stands for any ending.
+const HIDDEN: &str = "_ PWD OLDPWD SHLVL COLUMNS LINES LS_COLORS PS1 PROMPT_* HIST* MAIL HOSTNAME \
+    TERM TERM_* TERMINFO* TERMINATOR_* COLORTERM COLORFGBG TMUX* STY WINDOW WINDOWID ZELLIJ* \
+    DISPLAY WAYLAND_DISPLAY XAUTHORITY XDG_SESSION_* XDG_VTNR XDG_SEAT XDG_ACTIVATION_TOKEN \
+    SESSION_MANAGER GPG_TTY GNOME_* KONSOLE_* KITTY_* ALACRITTY_* WEZTERM_* GHOSTTY_* ITERM_* VTE_* \
+    VSCODE_* WT_* WSL_INTEROP STARSHIP_* ATUIN_* DIRENV_* SSH_CLIENT SSH_CONNECTION SSH_TTY SUDO_* \
+    INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID MEMORY_PRESSURE_* \
+    MAKEFLAGS MAKELEVEL MFLAGS CARGO_MAKEFLAGS CARGO_TARGET_DIR RUST_RECURSION_COUNT TIERONE_* \
+    GITHUB_RUN_* GITHUB_ACTION GITHUB_ACTION_* GITHUB_JOB GITHUB_ENV GITHUB_PATH GITHUB_OUTPUT \
+    GITHUB_STATE GITHUB_STEP_SUMMARY RUNNER_NAME RUNNER_TRACKING_ID ACTIONS_* ImageVersion \
+    CI_JOB_* CI_PIPELINE_* CI_RUNNER_* CI_CONCURRENT_* CI_REPOSITORY_URL CI_REGISTRY_PASSWORD";
+
+/// These say how to reach the network and where temporary files go, and so change no result.
+const PLUMBING: &str = "TMPDIR XDG_RUNTIME_DIR DBUS_SESSION_BUS_ADDRESS SSH_AUTH_SOCK SSH_AGENT_PID \
+    GIT_ASKPASS http_proxy https_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY \
+    CARGO_HTTP_* CARGO_NET_* CARGO_TERM_* CARGO_REGISTRY_TOKEN";
+
+/// These change with the commit, and only the project's own code has a use for them.
+const OF_COMMIT: &str = "GITHUB_* CI_*";
+
+pub struct Environment {
+    hidden: Vec<OsString>,
+    /// A digest of the variables that any dependency may read.
+    pub general: String,
+    /// A digest of those that describe the commit.
+    pub of_commit: String,
+}
+
+impl Environment {
+    /// `passed` names variables that builds need although they would be hidden.
+    pub fn read(passed: &[String]) -> Environment {
+        let plain = process::command("sh");
+        let withheld: BTreeSet<_> = plain.get_envs().map(|(name, _)| name).collect();
+        let variables = env::vars_os().filter(|(name, _)| !withheld.contains(name.as_os_str()));
+        let (mut hidden, mut general, mut of_commit) = (Vec::new(), Vec::new(), Vec::new());
+        for (name, value) in variables.collect::<BTreeSet<_>>() {
+            let text = name.to_string_lossy().into_owned();
+            let described =
+                [name.as_encoded_bytes(), b"=", value.as_encoded_bytes(), b"\0"].concat();
+            let is_hidden = is_among(&text, HIDDEN) || git::LOCATING_VARIABLES.contains(&&*text);
+            if is_hidden && !passed.contains(&text) {
+                hidden.push(name);
+            } else if is_among(&text, OF_COMMIT) {
+                of_commit.extend(described);
+            } else if !is_among(&text, PLUMBING) || passed.contains(&text) {
+                general.extend(described);
+            }
+        }
+        Environment {
+            hidden,
+            general: digest::of_bytes(general),
+            of_commit: digest::of_bytes(of_commit),
+        }
+    }
+
+    pub fn key(&self) -> [&str; 2] {
+        [&self.general, &self.of_commit]
+    }
+
+    /// Keeps the hidden variables from `command`, unless it sets them itself.
+    pub fn apply_to(&self, command: &mut Command) {
+        for name in &self.hidden {
+            if !command.get_envs().any(|(set, _)| set == name) {
+                command.env_remove(name);
+            }
+        }
+    }
+}
+
+fn is_among(name: &str, patterns: &str) -> bool {
+    patterns.split(' ').any(|it| it.strip_suffix('*').map_or(it == name, |it| name.starts_with(it)))
+}

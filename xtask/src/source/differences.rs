@@ -1,0 +1,109 @@
+//! Whether a snapshot is its commit, by content alone. Git's index and settings can hide a change.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::listing::Listing;
+use super::mirror::place;
+use super::repository::{Entry, Repository};
+use crate::{digest, files, git, process};
+
+const SHOWN: usize = 5;
+const SUBMODULE: &str = "160000";
+const LINK: &str = "120000";
+const PROGRAM: &str = "100755";
+
+struct Comparison<'a> {
+    listing: &'a Listing,
+    root: &'a Path,
+    /// The files of the commit and of its submodules.
+    expected: BTreeSet<&'a Path>,
+    found: Vec<(&'a Path, &'static str)>,
+}
+
+/// Says how the snapshot in `root` differs from the project's commit, if it does.
+pub fn describe(listing: &Listing, root: &Path) -> Result<Option<String>> {
+    let Some(repository) = listing.repository().filter(|it| it.commit.is_some()) else {
+        return Ok(Some("the repository has no commit".to_owned()));
+    };
+    let mut comparison = Comparison { listing, root, expected: BTreeSet::new(), found: Vec::new() };
+    comparison.compare(repository)?;
+    let Comparison { expected, mut found, .. } = comparison;
+    let own = listing.files.iter().filter(|(_, standing)| !standing.borrowed);
+    let new = own.map(|(path, _)| path.as_path()).filter(|path| !expected.contains(path));
+    found.extend(new.map(|path| (path, "is new")));
+
+    let shown = found.iter().take(SHOWN);
+    let mut words: Vec<String> =
+        shown.map(|(path, how)| format!("{} {how}", super::relative(path, &listing.top))).collect();
+    words.extend((found.len() > SHOWN).then(|| "and more".to_owned()));
+    Ok((!words.is_empty()).then(|| words.join(", ")))
+}
+
+impl<'a> Comparison<'a> {
+    fn compare(&mut self, repository: &'a Repository) -> Result<()> {
+        let link_texts = tempfile::tempdir()?;
+        // Each with the file that holds what git would store for it.
+        let mut present: Vec<(&Path, &Entry, PathBuf)> = Vec::new();
+        for (path, entry) in repository.committed.iter() {
+            let copy = place(self.root, path);
+            self.expected.insert(path);
+            if entry.mode == SUBMODULE {
+                // Many projects build without some of their submodules.
+                match self.listing.repositories.iter().find(|it| it.top == *path) {
+                    Some(inner) => {
+                        if inner.commit.as_ref() != Some(&entry.id) {
+                            self.found.push((path, "is at another commit"));
+                        }
+                        self.compare(inner)?;
+                    }
+                    None if copy.is_dir() && !copy.is_symlink() => {}
+                    None => self.found.push((path, "is missing")),
+                }
+            } else if !copy.is_symlink() && !copy.is_file() {
+                self.found.push((path, "is missing"));
+            } else if copy.is_symlink() != (entry.mode == LINK) {
+                self.found.push((path, "has changed"));
+            } else if entry.mode == LINK {
+                let text = link_texts.path().join(present.len().to_string());
+                files::write(&text, fs::read_link(&copy)?.as_os_str().as_encoded_bytes())?;
+                present.push((path, entry, text));
+            } else if files::is_executable(&copy) != (entry.mode == PROGRAM) {
+                self.found.push((path, "has another mode"));
+            } else {
+                present.push((path, entry, copy));
+            }
+        }
+
+        let dir = place(self.root, &repository.top);
+        for batch in present.chunks(git::PATHS_PER_CALL) {
+            let mut hash = git::unconfigured(&dir);
+            hash.args(["hash-object", "--no-filters", "--"]).args(batch.iter().map(|it| &it.2));
+            let ids = process::output(&mut hash)?;
+            ensure!(ids.lines().count() == batch.len(), "`git hash-object` left out a file");
+            for ((path, entry, copy), id) in batch.iter().zip(ids.lines()) {
+                if self.found.len() > SHOWN {
+                    return Ok(());
+                }
+                if id != entry.id && !is_checked_out_form(&dir, entry, copy)? {
+                    self.found.push((path, "has changed"));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether the committed `.gitattributes` turn the entry into this file, as for `eol` and LFS.
+fn is_checked_out_form(dir: &Path, entry: &Entry, copy: &Path) -> Result<bool> {
+    let Ok(name) = copy.strip_prefix(dir) else { return Ok(false) };
+    let mut show = git::unconfigured(dir);
+    let form = git::run(show.args(["cat-file", "--filters", "--path"]).arg(name).arg(&entry.id))?;
+    let held = digest::of_file(copy)?;
+    let is_pointer_to_it = form.starts_with(b"version https://git-lfs.")
+        && String::from_utf8_lossy(&form).contains(&format!("\noid sha256:{held}\n"));
+    Ok(is_pointer_to_it || digest::of_bytes(form) == held)
+}

@@ -1,0 +1,239 @@
+//! Which files are the source: those that git tracks or does not ignore, and those that are named.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::{Context, Result};
+
+use super::mirror;
+use super::repository::Repository;
+use crate::{dist, elf, files};
+
+/// All its paths are absolute.
+pub struct Listing {
+    /// Files and symbolic links.
+    pub(super) files: BTreeMap<PathBuf, Standing>,
+    /// Folders that may hold no file. A Makefile may count on one for its outputs.
+    pub(super) dirs: BTreeSet<PathBuf>,
+    /// An outer repository comes before those within it.
+    pub(super) repositories: Vec<Repository>,
+    /// The named files and folders that are no part of the project's own source.
+    pub(super) borrowed: BTreeSet<PathBuf>,
+    /// What git said, if the project is in a repository that it could not read.
+    pub(super) git_failure: Option<String>,
+    /// The project's repository, or else its folder.
+    pub(super) top: PathBuf,
+    generated: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Standing {
+    pub tracked: bool,
+    /// Whether `matrix.toml` asks for this very file, even if it is a compiled one.
+    pub wanted: bool,
+    /// Whether it is here on purpose, although the project's commit lacks it.
+    pub borrowed: bool,
+}
+
+/// A copy of the source for one build.
+pub struct Copy {
+    /// The build's own folder in it.
+    pub dir: PathBuf,
+    /// The leftovers of a build on the host, relative to that folder.
+    pub left_out: Vec<String>,
+    repositories: Vec<(Repository, PathBuf)>,
+}
+
+impl Listing {
+    /// The repository that `dir` belongs to, or else everything in `dir`.
+    pub fn of(dir: &Path, generated: &[PathBuf]) -> Result<Listing> {
+        let mut listing = Listing {
+            files: BTreeMap::new(),
+            dirs: BTreeSet::from([dir.to_owned()]),
+            repositories: Vec::new(),
+            borrowed: BTreeSet::new(),
+            git_failure: None,
+            top: dir.to_owned(),
+            generated: generated.iter().filter(|it| !dir.starts_with(it)).cloned().collect(),
+        };
+        let listed = Repository::around(dir).and_then(|found| {
+            let Some(repository) = found else { return Ok(false) };
+            listing.top = repository.top.clone();
+            listing.add_repository(repository, false).map(|()| true)
+        });
+        if !matches!(listed, Ok(true)) {
+            listing.git_failure = listed.err().map(|error| format!("{error:#}"));
+            listing.top = dir.to_owned();
+            listing.repositories.clear();
+            listing.add_folder(dir, Standing::default())?;
+        }
+        Ok(listing)
+    }
+
+    pub(super) fn repository(&self) -> Option<&Repository> {
+        self.repositories.first().filter(|it| it.top == self.top)
+    }
+
+    /// Whether `path`, or something below it, is listed.
+    pub(super) fn holds(&self, path: &Path) -> bool {
+        let next = self.files.range(path.to_owned()..).next();
+        next.is_some_and(|(file, _)| file.starts_with(path))
+    }
+
+    /// Adds a file, or a folder with all that is in it, whatever git ignores.
+    pub(super) fn add_whole(&mut self, path: &Path) -> Result<()> {
+        self.borrowed.insert(path.to_owned());
+        self.add_folder(path, Standing { tracked: false, wanted: true, borrowed: true })
+    }
+
+    /// Adds a file or folder that the project names, if it exists and is not listed yet.
+    pub(super) fn borrow(&mut self, path: &Path) -> Result<()> {
+        let Ok(found) = path.symlink_metadata() else { return Ok(()) };
+        let surrounds_project = self.top.starts_with(path) && self.top != path;
+        let is_listed = self.holds(path) && !surrounds_project || self.dirs.contains(path);
+        if is_listed || self.is_generated(path) {
+            return Ok(());
+        }
+        self.borrowed.insert(path.to_owned());
+        let standing = Standing { tracked: false, wanted: !found.is_dir(), borrowed: true };
+        match found.is_dir().then(|| Repository::around(path)) {
+            Some(Ok(Some(repository))) => self.add_repository(repository, true),
+            _ => self.add_folder(path, standing),
+        }
+    }
+
+    /// Adds a file of settings that lies above the project, and that its tools read by themselves.
+    pub(super) fn add_settings(&mut self, path: &Path) {
+        self.files
+            .entry(path.to_owned())
+            .or_insert(Standing { borrowed: true, ..Standing::default() });
+    }
+
+    /// Adds what relative links lead to outside the project.
+    pub(super) fn follow_links(&mut self) -> Result<()> {
+        let leads_to = |link: &PathBuf| {
+            let destination = fs::read_link(link).ok().filter(|it| it.is_relative())?;
+            Some(mirror::resolve(&link.with_file_name(destination)))
+        };
+        let is_beside =
+            |path: &PathBuf| !path.starts_with(&self.top) && !self.top.starts_with(path);
+        let outside: Vec<PathBuf> =
+            self.files.keys().filter_map(leads_to).filter(is_beside).collect();
+        outside.iter().try_for_each(|path| self.borrow(path))
+    }
+
+    fn add_repository(&mut self, repository: Repository, borrowed: bool) -> Result<()> {
+        if self.repositories.iter().any(|it| it.top == repository.top) {
+            return Ok(());
+        }
+        let tracked = repository.tracked().map(|path| (path.to_owned(), true));
+        let mut found: Vec<(PathBuf, bool)> = tracked.collect();
+        let mut is_source = self.untracked_filter(&repository.top);
+        let untracked = repository.untracked()?.into_iter().filter(|path| is_source(path));
+        found.extend(untracked.map(|path| (path, false)));
+        let mut dirs = repository.untracked_dirs()?;
+        dirs.retain(|dir| is_source(dir));
+        drop(is_source);
+        self.dirs.extend(dirs);
+        self.repositories.push(repository);
+
+        for (path, tracked) in found {
+            let standing = Standing { tracked, wanted: tracked, borrowed };
+            match path.symlink_metadata() {
+                Ok(it) if it.is_dir() && path.join(".git").exists() => {
+                    self.add_repository(Repository::at(&path)?, borrowed)?;
+                }
+                // A submodule that is not checked out.
+                Ok(it) if it.is_dir() => {
+                    self.add_folder(&path, Standing { borrowed, ..Standing::default() })?;
+                }
+                Ok(it) if it.is_file() || it.is_symlink() => {
+                    self.files.insert(path, standing);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Declines what lies in a folder that builds or releases fill.
+    fn untracked_filter(&self, top: &Path) -> impl FnMut(&Path) -> bool + use<'_> {
+        let (top, mut verdicts) = (top.to_owned(), BTreeMap::new());
+        move |path| {
+            !path.ancestors().take_while(|dir| *dir != top).any(|dir| {
+                *verdicts.entry(dir.to_owned()).or_insert_with(|| self.is_generated(dir))
+            })
+        }
+    }
+
+    fn is_generated(&self, dir: &Path) -> bool {
+        let is_marked = || dist::is_output(dir) || dir.join("CACHEDIR.TAG").exists();
+        self.generated.iter().any(|it| it == dir) || !self.dirs.contains(dir) && is_marked()
+    }
+
+    fn add_folder(&mut self, dir: &Path, standing: Standing) -> Result<()> {
+        let is_source = |entry: &walkdir::DirEntry| {
+            let is_generated = || entry.file_type().is_dir() && self.is_generated(entry.path());
+            entry.depth() == 0 || entry.file_name() != ".git" && !is_generated()
+        };
+        let walk = walkdir::WalkDir::new(dir).follow_root_links(false).into_iter();
+        let entries: Result<Vec<_>, _> = walk.filter_entry(is_source).collect();
+        for entry in entries.with_context(|| format!("cannot list {}", dir.display()))? {
+            if entry.file_type().is_dir() {
+                self.dirs.insert(entry.into_path());
+            } else if entry.file_type().is_file() || entry.file_type().is_symlink() {
+                self.files.entry(entry.into_path()).or_insert(standing).wanted |= standing.wanted;
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies the source as a fresh checkout has it: without the leftovers of a build on the host,
+    /// which Make would take as up to date, and with one time on every file.
+    ///
+    /// The files are read below `root`, which stands for `/`. `dir` is the build's folder.
+    pub fn copy_for_build(&self, root: &Path, dir: &Path, to: &Path, time: u64) -> Result<Copy> {
+        let holds_all = |base: &&Path| self.borrowed.iter().all(|path| path.starts_with(base));
+        let base = self.top.ancestors().find(holds_all).unwrap_or(&self.top);
+        let place = |path: &Path| Some(to.join(path.strip_prefix(base).ok()?));
+        let mut copy = Copy {
+            dir: place(dir).context("the build's folder is no part of the source")?,
+            left_out: Vec::new(),
+            repositories: (self.repositories.iter())
+                .filter_map(|it| Some((it.clone(), place(&it.top)?)))
+                .collect(),
+        };
+        for dir in self.dirs.iter().filter_map(|dir| place(dir)) {
+            files::create_dir(&dir)?;
+        }
+        for (path, standing) in &self.files {
+            let (Some(to), from) = (place(path), mirror::place(root, path)) else { continue };
+            if from.is_symlink() {
+                mirror::copy(&from, &to)?;
+            } else if !standing.wanted && is_compiled(&from) {
+                copy.left_out.extend(path.starts_with(dir).then(|| super::relative(path, dir)));
+            } else if from.is_file() {
+                mirror::copy(&from, &to)?;
+                files::open(&to)?.set_modified(UNIX_EPOCH + Duration::from_secs(time))?;
+            }
+        }
+        Ok(copy)
+    }
+}
+
+impl Copy {
+    /// Lets git answer in the copy as it does in the project.
+    pub fn add_git(&self) -> Result<()> {
+        self.repositories.iter().try_for_each(|(repository, dir)| repository.stand_in(dir, ""))
+    }
+}
+
+fn is_compiled(file: &Path) -> bool {
+    let mut magic = [0; 8];
+    let is_archive = fs::File::open(file).and_then(|mut it| it.read_exact(&mut magic)).is_ok()
+        && &magic == b"!<arch>\n";
+    is_archive || elf::is_elf(file)
+}

@@ -1,0 +1,149 @@
+//! Makes a folder hold exactly the listed files, and writes only those that differ.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::Result;
+
+use super::listing::Listing;
+use crate::digest::{self, Digests};
+use crate::files;
+
+pub struct Updated {
+    /// What each file holds, by its place.
+    pub contents: BTreeMap<PathBuf, String>,
+    pub wrote: bool,
+}
+
+/// Where the absolute `path` lies when `root` stands for `/`.
+pub fn place(root: &Path, path: &Path) -> PathBuf {
+    root.join(path.strip_prefix("/").unwrap_or(path))
+}
+
+/// Resolves `.` and `..` in an absolute path by their spelling, as Cargo does.
+pub fn resolve(path: &Path) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(resolved.pop()),
+            part => resolved.push(part),
+        }
+    }
+    resolved
+}
+
+/// Copies a file, or a link as a link.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    match fs::read_link(from) {
+        Ok(destination) => files::symlink(&destination, to),
+        Err(_) => files::copy(from, to),
+    }
+}
+
+pub fn update(listing: &Listing, root: &Path, digests: &Digests) -> Result<Updated> {
+    // Git still lists a folder's files after a link has taken the folder's place.
+    let is_reachable =
+        |path: &&PathBuf| !path.ancestors().skip(1).any(|it| listing.files.contains_key(it));
+    let wanted: BTreeMap<PathBuf, &PathBuf> =
+        listing.files.keys().filter(is_reachable).map(|path| (place(root, path), path)).collect();
+    let dirs: Vec<PathBuf> =
+        listing.dirs.iter().filter(is_reachable).map(|dir| place(root, dir)).collect();
+    let git_dirs = listing.repositories.iter().map(|it| place(root, &it.top.join(".git")));
+    let mut changed = remove_others(root, &wanted, &dirs, &git_dirs.collect::<Vec<_>>())?;
+    dirs.iter().try_for_each(|dir| files::create_dir(dir))?;
+
+    let mut contents = BTreeMap::new();
+    for (place, path) in wanted {
+        let mut held = content(&place, digests).ok();
+        match content(path, digests) {
+            Ok(live) if held.as_ref() == Some(&live) => {}
+            Ok(_) => {
+                files::remove(&place)?;
+                copy(path, &place)?;
+                // The project's file may have changed again, and only the copy counts.
+                held = Some(content(&place, digests)?);
+                changed.push(place.clone());
+            }
+            Err(_) if path.symlink_metadata().is_err() => {
+                files::remove(&place)?;
+                held = None;
+                changed.push(place.clone());
+            }
+            Err(error) => return Err(error),
+        }
+        contents.extend(held.map(|held| (place, held)));
+    }
+    // Tierone itself puts a lock file there in each run, if git tracks none.
+    Ok(Updated { contents, wrote: changed.iter().any(|path| !path.ends_with("Cargo.lock")) })
+}
+
+/// Removes what builds and earlier states of the source left. Returns what that was.
+fn remove_others(
+    root: &Path,
+    wanted: &BTreeMap<PathBuf, &PathBuf>,
+    dirs: &[PathBuf],
+    git_dirs: &[PathBuf],
+) -> Result<Vec<PathBuf>> {
+    let parents = wanted.keys().chain(git_dirs).filter_map(|file| file.parent());
+    let innermost: BTreeSet<&Path> = parents.chain(dirs.iter().map(PathBuf::as_path)).collect();
+    let dirs: BTreeSet<&Path> = innermost.into_iter().flat_map(Path::ancestors).collect();
+    let mut removed = Vec::new();
+    files::create_dir(root)?;
+    let mut walk = walkdir::WalkDir::new(root).into_iter();
+    while let Some(entry) = walk.next() {
+        let entry = entry?;
+        let (path, is_dir) = (entry.path(), entry.file_type().is_dir());
+        if if is_dir { dirs.contains(path) } else { wanted.contains_key(path) } {
+            continue;
+        }
+        if is_dir {
+            walk.skip_current_dir();
+        }
+        if !git_dirs.iter().any(|it| it == path) {
+            files::remove(path)?;
+            removed.push(entry.into_path());
+        }
+    }
+    Ok(removed)
+}
+
+pub fn content(path: &Path, digests: &Digests) -> Result<String> {
+    Ok(match fs::read_link(path) {
+        Ok(to) => format!("link {}", digest::of_bytes(to.as_os_str().as_encoded_bytes())),
+        Err(_) if files::is_executable(path) => format!("program {}", digests.file(path)?),
+        Err(_) => digests.file(path)?,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_changes_to_either_side_end_in_an_equal_copy() {
+        let mut random = fastrand::Rng::with_seed(13);
+        let scratch = tempfile::tempdir().unwrap();
+        let (live, root) = (scratch.path().join("live"), scratch.path().join("copy"));
+        let (copy, digests) = (place(&root, &live), Digests::load(scratch.path().join("digests")));
+        files::create_dir(&live).unwrap();
+        for _ in 0..150 {
+            let path = [&live, &copy][random.usize(..2)]
+                .join(["a", "b", "a/a", "a/b", "a/a/a"][random.usize(..5)]);
+            for obstacle in path.ancestors().filter(|it| !it.is_dir() || *it == path) {
+                let _ = files::remove(obstacle);
+            }
+            match random.u8(..5) {
+                0 => files::write(&path, random.u8(..3).to_string()).unwrap(),
+                1 => files::write_script(&path, &random.u8(..3).to_string()).unwrap(),
+                2 => files::symlink(Path::new("nowhere"), &path).unwrap(),
+                3 => files::create_dir(&path).unwrap(),
+                _ => {}
+            }
+            let listing = Listing::of(&live, &[]).unwrap();
+            update(&listing, &root, &digests).unwrap();
+            assert_eq!(digests.tree(&copy).unwrap(), digests.tree(&live).unwrap());
+            assert!(!update(&listing, &root, &digests).unwrap().wrote);
+        }
+    }
+}
