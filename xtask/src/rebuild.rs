@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 
 use crate::config::Config;
-use crate::manifest::Manifest;
+use crate::manifest::{ArtifactKind, Manifest};
 use crate::plan::{Goal, Plan, Selection};
 use crate::project::Project;
 use crate::{pipeline, source};
@@ -40,7 +40,9 @@ pub fn compare(original: &Config, sealed: &Manifest) -> Result<usize> {
 
     let rebuilt: BTreeMap<_, _> =
         made.manifest.artifacts.iter().map(|it| (&it.name, &it.sha256)).collect();
-    let compared = &sealed.artifacts;
+    // Only a newer Tierone can make the others.
+    let known = sealed.artifacts.iter().filter(|it| it.kind != ArtifactKind::Unknown);
+    let compared: Vec<_> = known.collect();
     let differing = compared.iter().filter(|it| rebuilt.get(&it.name) != Some(&&it.sha256));
     let mut report: String = differing.map(|it| format!("\n  {} differs", it.name)).collect();
     if report.is_empty() {

@@ -11,7 +11,7 @@ use cargo_metadata::Message;
 use super::cargo_folder::Folder;
 use super::mounts::Mounts;
 use super::reads::{self, Reads};
-use super::{BUILD_ID, Build, cargo_lock, cross, gcc, path_map, zig};
+use super::{BUILD_ID, Build, cargo_lock, cross, gcc, native_flag, path_map, zig};
 use crate::config::{Builder, Recipe};
 use crate::store::Slot;
 use crate::target::Libc;
@@ -177,6 +177,7 @@ fn rustflags(build: Build) -> Result<Vec<String>> {
     let mut flags = config.rustflags(target.rust_triple())?.map(|it| it.flags).unwrap_or_default();
     let settings = build.settings();
     flags.extend_from_slice(&settings.rustflags);
+    native_flag::refuse(&flags, "rustflags")?;
     flags.extend(settings.ldflags.iter().map(|flag| format!("-Clink-arg={flag}")));
     flags.extend(target_flags(build)?);
     flags.push(format!("-Clink-arg={BUILD_ID}"));

@@ -105,6 +105,7 @@ pub fn cargo(build: Build, verb: &str) -> Result<Command> {
     let names = ours.chain(settings.env.keys().map(String::as_str));
     options.extend(names.map(|name| format!("--env={name}")));
     if !settings.cflags.is_empty() {
+        super::native_flag::refuse(&settings.cflags, "cflags")?;
         options.push("--env=CC_SHELL_ESCAPED_FLAGS=1".to_owned());
         let (triple, flags) = (super::in_variable_name(target), process::join(&settings.cflags));
         options.extend(["CFLAGS", "CXXFLAGS"].map(|name| format!("--env={name}_{triple}={flags}")));

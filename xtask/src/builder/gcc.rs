@@ -5,9 +5,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::Build;
 use super::c_tools::{CTools, Commands};
 use super::reads::Log;
+use super::{Build, native_flag};
 use crate::config::Product;
 use crate::files;
 use crate::process::{self, quote};
@@ -23,8 +23,8 @@ pub fn commands(build: Build, dir: &Path, source_dir: Option<&Path>) -> Result<C
         |name: &str| quote(gcc.with_file_name(format!("{}-{name}", build.target.gnu_triple())));
     let flags = build.c_path_flags(source_dir);
     let (log, noting) = (Log::in_dir(dir), dir.join("noting"));
-    let script =
-        format!("#!/bin/sh\n(shift; {})\n{}\nexec \"$@\"\n", log.note_arguments(), log.for_gcc());
+    let notes = [native_flag::guard(), log.note_arguments(), log.for_gcc()].join("\n");
+    let script = format!("#!/bin/sh\ncompiler=$1; shift\n{notes}\nexec \"$compiler\" \"$@\"\n");
     files::write_script(&noting, &script)?;
     Ok(Commands {
         for_questions: String::new(),

@@ -9,6 +9,7 @@ mod cross;
 mod gcc;
 pub mod make;
 mod mounts;
+mod native_flag;
 pub mod reads;
 mod zig;
 

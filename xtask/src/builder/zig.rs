@@ -5,9 +5,9 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::Build;
 use super::c_tools::Commands;
 use super::reads::Log;
+use super::{Build, native_flag};
 use crate::files;
 use crate::process::{self, quote};
 use crate::target::Arch;
@@ -85,7 +85,7 @@ fn write_wrapper(
         zig.version
     );
     let log = Log::in_dir(path.parent().unwrap_or(path));
-    let notes = [log.note_arguments(), log.for_clang()].join("\n");
+    let notes = [native_flag::guard(), log.note_arguments(), log.for_clang()].join("\n");
     let script = format!(
         "#!/bin/sh\nzig={}\nexport ZIG_GLOBAL_CACHE_DIR={} ZIG_LOCAL_CACHE_DIR={}\n\
          run() {{ {notes}\n\"$zig\" \"$@\"; }}\n\

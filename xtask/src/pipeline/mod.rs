@@ -21,7 +21,7 @@ use crate::manifest::{self, Artifact, ArtifactKind, CheckRecord, Failure, Linkag
 use crate::plan::{Plan, Step};
 use crate::project::{Project, cores};
 use crate::report::progress::{Ending, Progress};
-use crate::stage::{audit, build, check, native_flag, package, provision};
+use crate::stage::{audit, build, check, package, provision};
 use crate::target::{Cell, Target};
 use crate::tools::{Tool, Tools};
 
@@ -148,9 +148,6 @@ impl Pipeline<'_> {
                 self.results().built.insert(cell, built);
             }
             Step::Audit(_) => {
-                let log = project.store.slot(Step::Build(cell.clone()).id()).log();
-                let baseline = product.baseline(target.arch);
-                native_flag::refuse(product.settings(target), target, baseline, &log)?;
                 let local_dirs: Vec<PathBuf> =
                     builder::path_map(project).into_iter().map(|(dir, _)| dir).collect();
                 let linkage = audit::run(product, target, &contents()?, &local_dirs, &slot)?;

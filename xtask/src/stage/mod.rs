@@ -6,7 +6,6 @@ pub mod build;
 pub mod check;
 pub mod check_deb;
 pub mod image;
-pub mod native_flag;
 pub mod package;
 pub mod provision;
 pub mod publish;

@@ -57,11 +57,18 @@ fn what_only_the_hosts_cpu_runs_is_not_published_until_the_product_declares_it()
 #[test]
 fn march_native_fails_even_if_no_check_reaches_its_code() {
     let project = Project::tool();
-    project.replace("tool/Makefile", "-O2", "-O2 -march=native");
-    project.release_native().exits(1).says("it is built with `-march=native`");
-    project.release_native().exits(1).says("it is built with `-march=native`");
+    project.replace("tool/Makefile", "$(CC) -O2", "@$(CC) -O2 -march=native");
+    project.release_native().exits(1).says("-march=native would make the program need");
     project.replace("matrix.toml", "files =", "cflags = [\"-mcpu=baseline\"]\nfiles =");
     project.release_native().succeeds();
+
+    let probing = Project::tool();
+    let probe = "$(shell $(CC) -march=native -E -xc /dev/null >/dev/null && echo -march=native)";
+    probing.replace("tool/Makefile", "-O2", probe).release_native().succeeds();
+
+    let cargo = crate::cargo_projects::hello();
+    cargo.replace(".cargo/config.toml", "[\"--cfg\"", "[\"-C\", \"target-cpu=native\", \"--cfg\"");
+    cargo.release_native().exits(1).says("target-cpu=native would make the program need");
 }
 
 #[test]
