@@ -11,10 +11,11 @@ import java.util.concurrent.locks.ReentrantReadWriteLock;
  * time one profile runs; the second half is spent starting and stopping. It prints `KEY=NUMBER`s.
  */
 public class Soak {
+    static final boolean IS_JDK_8 = System.getProperty("java.version").startsWith("1.");
     static final String[] EVENTS = {
         "event=cpu", "event=wall,threads", "event=ctimer,cstack=fp", "event=itimer,cstack=vmx",
         "event=wall,cstack=fp", "event=cpu,cstack=no,threads", "lock=0", "nativemem=4k",
-        System.getProperty("java.version").startsWith("1.") ? "event=cpu" : "alloc=1k,live",
+        IS_JDK_8 ? "event=cpu" : "alloc=1k,live",
     };
     static final List<Thread> WORKERS = new ArrayList<>();
     /** Workers share it for each round, so that a measurement can hold them all still. */
@@ -80,9 +81,18 @@ public class Soak {
         Runtime.getRuntime().halt(1);
     }
 
+    /** Stops the workers, and lets the JIT catch up: each queued method holds a JNI reference. */
+    static void holdStill() throws Exception {
+        WORK.writeLock().lock();
+        // A method of an unloaded class is listed without its name.
+        while (!IS_JDK_8 && Holdings.diagnose("compilerQueue").matches("(?s).*(Payload|\\(method\\)).*")) {
+            Thread.sleep(50);
+        }
+    }
+
     /** Writing a recording reads the symbols of each library in it, so that comes first. */
     static void measureRecording(String moment) throws Exception {
-        WORK.writeLock().lock();
+        holdStill();
         command("dump");
         // The first dump was sampled too, in the agent's own library.
         command("dump");
@@ -91,7 +101,7 @@ public class Soak {
     }
 
     static void measureAtRest(String moment) throws Exception {
-        WORK.writeLock().lock();
+        holdStill();
         Holdings.printAtRest(moment);
         WORK.writeLock().unlock();
     }
@@ -102,7 +112,7 @@ public class Soak {
             command("start,interval=1ms," + event);
             command("stop");
         }
-        Holdings.printAtRest("cold");
+        measureAtRest("cold");
     }
 
     public static void main(String[] args) throws Exception {
