@@ -41,7 +41,7 @@ jobs:
             ~/.cargo/git
             ~/.cargo/registry
             ${{ runner.temp }}/target
-          key: ${{ github.job }}-${{ hashFiles('**/Cargo.lock', '**/matrix.toml', '**/rust-toolchain*') }}
+          key: ${{ github.job }}-${{ hashFiles('**/Cargo.lock', '**/matrix.toml', '**/tierone.lock', '**/rust-toolchain*') }}
           restore-keys: ${{ github.job }}-
       - name: Set up the machine
         run: '.ci/github-setup'
@@ -185,7 +185,7 @@ jobs:
             ~/.cargo/git
             ~/.cargo/registry
             ${{ runner.temp }}/target
-          key: ${{ github.job }}-${{ hashFiles('**/Cargo.lock', '**/matrix.toml', '**/rust-toolchain*') }}
+          key: ${{ github.job }}-${{ hashFiles('**/Cargo.lock', '**/matrix.toml', '**/tierone.lock', '**/rust-toolchain*') }}
           restore-keys: ${{ github.job }}-
       - name: Set up the machine
         run: '.ci/github-setup'

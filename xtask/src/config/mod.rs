@@ -161,7 +161,7 @@ impl Config {
         let targets: Vec<Target> = Target::all()
             .filter(|it| arches.contains(&it.arch) && libcs.contains(&it.libc))
             .collect();
-        let named = RefCell::new(vec![root.join(FILE_NAME)]);
+        let named = RefCell::new(vec![root.join(FILE_NAME), root.join(crate::lock::FILE_NAME)]);
         let scope =
             Scope { root, home, source, workspace: workspace.as_ref(), targets: &targets, named };
         let glibc = product::glibc_floors(source, &raw.matrix.glibc)?;

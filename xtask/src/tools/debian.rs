@@ -38,6 +38,15 @@ impl PackageSet {
         self
     }
 
+    /// The first pin that the packages in the cache depart from, and the version that they have.
+    pub fn departure(&self, tools: &Tools) -> Option<(String, String)> {
+        let root = Rootfs { dir: tools.cached(&self.entry(tools), "")?.path };
+        self.pins.iter().find_map(|(name, pin)| {
+            let found = root.package_version(name).ok().filter(|found| found != pin)?;
+            Some((format!("{name} {pin}"), found))
+        })
+    }
+
     fn entry(&self, tools: &Tools) -> String {
         apt::entry(&tools.cache, &self.name, "", &self.pins)
     }
@@ -70,15 +79,23 @@ impl PackageSet {
     ) -> Result<Installed> {
         tools.fill(&self.entry(tools), "", |dir, log| {
             let packages: Vec<&str> = self.packages.iter().map(String::as_str).collect();
-            let root = apt::unpack_pinned(
-                &tools.cache,
-                self.arch,
-                &packages,
-                self.dependencies,
-                &self.pins,
-                dir,
-                log,
-            )?;
+            let unpack = |pins| {
+                apt::unpack_pinned(
+                    &tools.cache,
+                    self.arch,
+                    &packages,
+                    self.dependencies,
+                    pins,
+                    dir,
+                    log,
+                )
+            };
+            let today = Versions::new();
+            let root = match unpack(&self.pins) {
+                // These only run checks, which must go on after each of Debian's point releases.
+                Err(error) if error.is::<apt::Replaced>() => unpack(&today)?,
+                unpacked => unpacked?,
+            };
             trim(&root)?;
             root.package_version(packages[0])
         })

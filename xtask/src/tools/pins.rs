@@ -61,7 +61,15 @@ impl Tools {
     pub fn departure(&self, tool: Tool) -> Option<String> {
         let lock = self.lock.as_ref()?;
         let is_pinned = match (tool, kind(tool)) {
-            (Tool::Sysroot(arch), _) => sysroot::is_pinned(lock, arch),
+            (Tool::Sysroot(arch), _) => {
+                if let Some((pin, found)) = sysroot::packages(self, arch).departure(self) {
+                    return Some(format!(
+                        "{} pins {pin} for {arch}, and Debian now has {found}, which runs the checks; `tierone lock` moves the pin",
+                        lock::FILE_NAME
+                    ));
+                }
+                sysroot::is_pinned(lock, arch)
+            }
             (_, Pin::Binding) => lock.tools.contains_key(&tool.to_string()),
             (_, Pin::Advisory) => {
                 let Status::Ready(installed) = self.status(tool) else {

@@ -21,7 +21,7 @@ const ROOT: &str = "root";
 /// Both C libraries with their loaders, and the libraries that a JVM needs.
 const PACKAGES: [&str; 5] = ["libc6", "libgcc-s1", "libstdc++6", "zlib1g", "musl"];
 
-fn packages(tools: &Tools, arch: Arch) -> PackageSet {
+pub(super) fn packages(tools: &Tools, arch: Arch) -> PackageSet {
     PackageSet::new("sysroot", arch, &PACKAGES, Dependencies::Without).pinned(tools)
 }
 

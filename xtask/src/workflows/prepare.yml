@@ -11,7 +11,7 @@
             ~/.cargo/git # if cached
             ~/.cargo/registry # if cached
             ${{ runner.temp }}/target # if cached
-          key: ${{ github.job }}-${{ hashFiles('**/Cargo.lock', '**/matrix.toml', '**/rust-toolchain*') }} # if cached
+          key: ${{ github.job }}-${{ hashFiles('**/Cargo.lock', '**/matrix.toml', '**/tierone.lock', '**/rust-toolchain*') }} # if cached
           restore-keys: ${{ github.job }}- # if cached
       - name: Set up the machine # if setup
         run: %setup% # if setup

@@ -117,14 +117,16 @@ fn a_nightly_does_not_take_the_default_base_from_a_stale_cache() {
 }
 
 #[test]
-fn another_emulator_is_a_warning_and_another_sysroot_an_error() {
+fn another_emulator_or_a_replaced_sysroot_is_a_warning() {
     let project = Project::tool();
     project.append("matrix.toml", "[matrix]\narch = [\"riscv64\"]\nlibc = [\"gnu\"]\n");
     project.run("lock").succeeds();
     project.repin("qemu-user", "1:7.2");
     project.run("release").succeeds().says("warning: tierone.lock pins qemu-user 1:7.2, and this");
     project.repin("libc6", "2.36-9");
-    project.run("release").exits(1).says("sysroot-riscv64: ").says("replaced: libc6 2.36-9 by");
+    for _fetched_then_cached in 0..2 {
+        project.run("release").succeeds().says("pins libc6 2.36-9 for riscv64, and Debian now has");
+    }
 }
 
 #[test]

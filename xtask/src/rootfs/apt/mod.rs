@@ -6,10 +6,11 @@ mod client;
 mod mirror;
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::path::Path;
 use std::sync::Mutex;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use self::client::{Apt, SUITE};
 pub use self::mirror::MIRROR_VARIABLE;
@@ -23,6 +24,25 @@ use crate::{digest, files, process};
 pub enum Dependencies {
     With,
     Without,
+}
+
+/// Pinned packages that the mirror no longer has.
+#[derive(Debug)]
+pub struct Replaced {
+    arch: Arch,
+    packages: Vec<String>,
+}
+
+impl std::error::Error for Replaced {}
+
+impl fmt::Display for Replaced {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (file, arch, packages) = (lock::FILE_NAME, self.arch, self.packages.join(", "));
+        write!(
+            f,
+            "{file} pins packages for {arch} that Debian has replaced: {packages}; run `tierone lock`, or set {MIRROR_VARIABLE} to an archive that still has them"
+        )
+    }
 }
 
 /// The programs that this route needs and the host lacks.
@@ -72,12 +92,9 @@ pub fn unpack_pinned(
             })
         })
     })?;
-    ensure!(
-        gone.is_empty(),
-        "{} pins packages for {arch} that Debian has replaced: {}; run `tierone lock`, or set {MIRROR_VARIABLE} to an archive that still has them",
-        lock::FILE_NAME,
-        gone.join(", ")
-    );
+    if !gone.is_empty() {
+        return Err(Replaced { arch, packages: gone }.into());
+    }
     let root = Rootfs::from_debs(dir, &files::list(&downloads, |_| true)?)?;
     files::remove(&downloads)?;
     Ok(root)
