@@ -9,13 +9,13 @@ use anyhow::Result;
 use crate::builder::cargo_lock;
 use crate::cache::Cache;
 use crate::config::Config;
-use crate::digest;
 use crate::environment::Environment;
 use crate::mistake::Mistake;
 use crate::runner::Fleet;
 use crate::source::Snapshot;
 use crate::store::Store;
 use crate::tools::Tools;
+use crate::{digest, files};
 
 /// 2000-01-01. The commit's time would change every tarball with every commit.
 const DEFAULT_SOURCE_DATE: u64 = 946_684_800;
@@ -30,19 +30,17 @@ pub struct Project {
     pub fleet: Fleet,
     /// Keeps the Cargo builds that run side by side from starting a compiler per core each.
     pub jobs: jobserver::Client,
+    /// How many steps run at once.
+    pub width: usize,
+    /// Whether each step's log is printed.
+    pub verbose: bool,
     pub source_date_epoch: u64,
 }
 
 impl Project {
     /// `outputs` are the folders that this run will write in, which are no source.
     pub fn open(live: &Config, outputs: &[PathBuf]) -> Result<Project> {
-        let chosen = env::var_os("TIERONE_WORK_DIR").filter(|dir| !dir.is_empty());
-        let work = match (chosen, &live.workspace) {
-            (Some(dir), _) => std::path::absolute(dir)?,
-            (None, Some(workspace)) => workspace.target_dir.join("tierone"),
-            (None, None) => place_in(&Cache::locate()?, &live.root),
-        };
-        Project::open_in(live, &work, outputs)
+        Project::open_in(live, &work_dir(live)?, outputs)
     }
 
     pub fn open_in(live: &Config, work: &Path, outputs: &[PathBuf]) -> Result<Project> {
@@ -53,13 +51,7 @@ impl Project {
         generated.extend_from_slice(outputs);
         let generated: Vec<PathBuf> = generated.iter().flat_map(|dir| dir.canonicalize()).collect();
 
-        // Cargo searches the folders above a project, and must not find the project itself there.
-        let is_of_cargo = |dir: &Path| dir.join("Cargo.toml").exists();
-        let home = match store.root().ancestors().any(is_of_cargo) {
-            true => place_in(&cache, store.root()),
-            false => store.root().to_owned(),
-        };
-        let mut source = Snapshot::take(live, &generated, &home.join("snapshot"), &store)?;
+        let mut source = Snapshot::take(live, &generated, &snapshot_home(&cache, &store), &store)?;
         let config = Config::load(&source.place(&live.root), &live.root)?;
         cargo_lock::settle(&config, &mut source, &store)?;
         Ok(Project {
@@ -70,6 +62,8 @@ impl Project {
             store,
             fleet: Fleet::default(),
             jobs: jobserver::Client::new(cores() - 1)?,
+            width: cores().max(2),
+            verbose: false,
             source_date_epoch,
         })
     }
@@ -85,6 +79,31 @@ impl Project {
         let above = [self.source.dir(), self.store.root()];
         command.current_dir(dir).env("PWD", dir);
         command.envs(env::join_paths(above).map(|above| ("GIT_CEILING_DIRECTORIES", above)));
+    }
+}
+
+/// Removes all that runs have kept for the project. Returns the work folder.
+pub fn clean(live: &Config) -> Result<PathBuf> {
+    let store = Store::open(&work_dir(live)?)?;
+    files::remove(&snapshot_home(&Cache::locate()?, &store))?;
+    store.clear()?;
+    Ok(store.root().to_owned())
+}
+
+fn work_dir(live: &Config) -> Result<PathBuf> {
+    let chosen = env::var_os("TIERONE_WORK_DIR").filter(|dir| !dir.is_empty());
+    Ok(match (chosen, &live.workspace) {
+        (Some(dir), _) => std::path::absolute(dir)?,
+        (None, Some(workspace)) => workspace.target_dir.join("tierone"),
+        (None, None) => place_in(&Cache::locate()?, &live.root),
+    })
+}
+
+/// Cargo searches the folders above a project, and must not find the project itself there.
+fn snapshot_home(cache: &Cache, store: &Store) -> PathBuf {
+    match store.root().ancestors().any(|dir| dir.join("Cargo.toml").exists()) {
+        true => place_in(cache, store.root()).join("snapshot"),
+        false => store.root().join("snapshot"),
     }
 }
 

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::digest::{self, Digests};
 use crate::files;
 
+const DIGESTS: &str = "digests.json";
+
 pub struct Store {
     root: PathBuf,
     /// Part of every key, as another Tierone may do a step differently.
@@ -39,7 +41,7 @@ impl Store {
         let lock = files::lock(&root.join("lock"), || {
             eprintln!("Waiting for another run in {}", root.display());
         })?;
-        let digests = Digests::load(root.join("digests.json"));
+        let digests = Digests::load(root.join(DIGESTS));
         Ok(Store {
             root: root.canonicalize()?,
             own_identity: digests.file(Path::new("/proc/self/exe"))?,
@@ -50,6 +52,17 @@ impl Store {
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// Where builds keep their intermediate files.
+    pub fn build_dir(&self) -> PathBuf {
+        self.root.join("build")
+    }
+
+    /// Forgets every result. The user may have chosen a folder that holds other files too.
+    pub fn clear(&self) -> Result<()> {
+        let ours = ["steps", "logs", DIGESTS].map(|name| self.root.join(name));
+        ours.iter().chain([&self.build_dir()]).try_for_each(|path| files::remove(path))
     }
 
     /// `name` is a relative path that no other step's name starts with.

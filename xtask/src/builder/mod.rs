@@ -109,7 +109,7 @@ impl<'a> Build<'a> {
     /// Where builds for this target keep their intermediate files. One build uses it at a time.
     fn dir(&self) -> PathBuf {
         let floor = self.glibc_floor().map(|floor| format!("-{floor}")).unwrap_or_default();
-        self.project.store.root().join("build").join(format!(
+        self.project.store.build_dir().join(format!(
             "{}-{}{floor}",
             self.settings().builder,
             self.target

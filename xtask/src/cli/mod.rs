@@ -21,6 +21,7 @@ use crate::config::Config;
 use crate::mistake::Mistake;
 use crate::pipeline::Made;
 use crate::plan::Selection;
+use crate::project::Project;
 use crate::report::grid::Grid;
 use crate::runner::Runner;
 use crate::target::Target;
@@ -53,6 +54,8 @@ enum Verb {
     Doctor(doctor::Flags),
     /// Pin the versions of tools and the bases of images in tierone.lock
     Lock(lock::Flags),
+    /// Remove what runs have kept for this project, and leave dist/ and the tools
+    Clean,
     /// Run the checks in a bundle from `release --bundles`, and write their results
     Check(split::CheckFlags),
     /// Bring the results of bundles into dist/
@@ -106,6 +109,27 @@ impl Narrow {
     }
 }
 
+/// The flags that say how a run goes about its steps.
+#[derive(Args)]
+struct Pace {
+    /// Run this many steps at once, and share as many jobs among Cargo's builds [default: the cores]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Name each step as it starts, and print its log when it ends
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+impl Pace {
+    fn apply_to(&self, project: &mut Project) -> Result<()> {
+        if let Some(jobs) = self.jobs.map(usize::from) {
+            (project.width, project.jobs) = (jobs, jobserver::Client::new(jobs - 1)?);
+        }
+        project.verbose = self.verbose;
+        Ok(())
+    }
+}
+
 pub fn run() -> Result<()> {
     let verb = Cli::parse().verb;
     let fills_cache =
@@ -128,6 +152,10 @@ fn dispatch(verb: Verb) -> Result<()> {
         Verb::Verify(flags) => verify::run(flags),
         Verb::Doctor(flags) => doctor::run(flags),
         Verb::Lock(flags) => lock::run(flags),
+        Verb::Clean => {
+            eprintln!("Cleaned {}", crate::project::clean(&config()?)?.display());
+            Ok(())
+        }
         Verb::Check(flags) => split::check(flags),
         Verb::Merge(flags) => split::merge(flags),
         Verb::Report(flags) => report::run(flags),

@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::Narrow;
 use super::publish::{Sending, Signing};
+use super::{Narrow, Pace};
 use crate::dist::Dist;
 use crate::mistake::Mistake;
 use crate::plan::{Goal, Plan};
@@ -17,6 +17,8 @@ use crate::{installer, nightly, pipeline, report};
 pub struct Flags {
     #[command(flatten)]
     narrow: Narrow,
+    #[command(flatten)]
+    pace: Pace,
     #[command(flatten)]
     bundling: super::split::Bundling,
     /// Write here instead of dist/
@@ -45,6 +47,7 @@ pub fn run(flags: Flags) -> Result<()> {
     let out = flags.out.unwrap_or_else(|| live.root.join("dist"));
     let outputs = [Some(out.clone()), flags.bundling.dir(), flags.sending.dir()];
     let mut project = Project::open(&live, &Vec::from_iter(outputs.into_iter().flatten()))?;
+    flags.pace.apply_to(&mut project)?;
     let config = &mut project.config;
     flags.narrow.apply_to(config);
     let deferred = flags.bundling.defer_checks(config);

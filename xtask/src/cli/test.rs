@@ -1,6 +1,6 @@
 use anyhow::{Context, Result, ensure};
 
-use super::Narrow;
+use super::{Narrow, Pace};
 use crate::config::{Config, Recipe};
 use crate::plan::{Goal, Plan, Selection, host_jvms};
 use crate::project::Project;
@@ -11,6 +11,8 @@ use crate::{pipeline, process};
 pub struct Flags {
     #[command(flatten)]
     narrow: Narrow,
+    #[command(flatten)]
+    pace: Pace,
     /// Only this check, even if it passed before, and not the workspace's tests (repeatable)
     #[arg(long, value_name = "NAME")]
     check: Vec<String>,
@@ -31,12 +33,13 @@ pub fn run(flags: Flags) -> Result<()> {
         && covers_host
         && let Some(packages) = packages_to_test(&config, &selection, &plan)
     {
-        host_passed = test_on_host(&config, &plan, &packages)?;
+        host_passed = test_on_host(&config, &plan, &packages, &flags.pace)?;
     }
 
     let recheck = flags.recheck || !selection.checks.is_empty();
     // The host's tests may have taken long, so the plan is made again for the source as it is now.
     let mut project = Project::open(&super::config()?, &[])?;
+    flags.pace.apply_to(&mut project)?;
     flags.narrow.apply_to(&mut project.config);
     let plan = Plan::new(&project.config, &selection, Goal::Check)?;
     super::conclude(&pipeline::run(&project, &plan, recheck)?)?;
@@ -62,7 +65,7 @@ fn packages_to_test(config: &Config, selection: &Selection, plan: &Plan) -> Opti
 }
 
 /// Returns whether the tests passed.
-fn test_on_host(config: &Config, plan: &Plan, packages: &[String]) -> Result<bool> {
+fn test_on_host(config: &Config, plan: &Plan, packages: &[String], pace: &Pace) -> Result<bool> {
     let tools = Tools::new(&config.root)?;
     let jvms = host_jvms(&config.test_needs);
     let mut wanted = [plan.tools(), jvms.clone()].concat();
@@ -72,6 +75,7 @@ fn test_on_host(config: &Config, plan: &Plan, packages: &[String]) -> Result<boo
 
     let mut cargo = process::supervised("cargo");
     cargo.args(["test", "--no-fail-fast"]).args(packages).current_dir(&config.root);
+    cargo.args(pace.jobs.map(|jobs| format!("--jobs={jobs}")));
     if let Status::Ready(zig) = tools.status(Tool::Zig) {
         cargo.env("ZIG", zig.path);
     }

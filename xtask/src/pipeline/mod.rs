@@ -110,14 +110,20 @@ pub fn run(project: &Project, plan: &Plan, recheck: bool) -> Result<Made> {
     let progress =
         Progress::new(plan.steps.iter().filter(|planned| is_work(&planned.step)).count());
     let pipeline = Pipeline { project, recheck, results: Mutex::default() };
-    schedule::run(&tasks, cores().max(2), |index| {
+    schedule::run(&tasks, project.width, |index| {
         let step = &plan.steps[index].step;
         if !is_work(step) {
             return true;
         }
         let line = progress.start(step.to_string());
+        if project.verbose {
+            line.announce();
+        }
         let ending =
             pipeline.step(index, step).unwrap_or_else(|error| pipeline.fail(index, step, &error));
+        if project.verbose && ending != Ending::Unchanged {
+            line.show_log(&project.store.slot(step.id()).log());
+        }
         let succeeded = ending != Ending::Failed;
         line.finish(ending);
         succeeded

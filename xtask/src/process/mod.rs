@@ -117,7 +117,8 @@ pub fn output_logged(command: &mut Command, log: &Path) -> Result<Vec<u8>> {
         .output()
         .with_context(|| format!("cannot run `{}`", describe(command)))?;
     if !done.status.success() {
-        bail!("`{}` failed ({})\n{}", describe(command), done.status, log_excerpt(log));
+        let cause = first_error(log).map(|cause| format!("{cause}\n  ")).unwrap_or_default();
+        bail!("{cause}`{}` failed ({})\n{}", describe(command), done.status, excerpt(log, None));
     }
     Ok(done.stdout)
 }
@@ -172,8 +173,12 @@ pub fn last_lines(log: &Path, count: usize) -> Vec<String> {
 
 /// The end of a log, its first error and where the rest is, for an error message.
 pub fn log_excerpt(log: &Path) -> String {
+    excerpt(log, first_error(log))
+}
+
+fn excerpt(log: &Path, cause: Option<String>) -> String {
     let mut lines = last_lines(log, 25);
-    if let Some(cause) = first_error(log).filter(|cause| !lines.contains(cause)) {
+    if let Some(cause) = cause.filter(|cause| !lines.contains(cause)) {
         lines.splice(..0, [cause, "…".to_owned()]);
     }
     let lines: String = lines.iter().map(|line| format!("  | {line}\n")).collect();

@@ -1,10 +1,16 @@
 //! Progress on standard error: bars on a terminal, and plain lines anywhere else.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+/// CI services end a job that stays silent for some minutes.
+const HEARTBEAT: Duration = Duration::from_secs(60);
 
 pub struct Progress {
     bars: MultiProgress,
@@ -18,6 +24,7 @@ pub struct Line<'a> {
     progress: &'a Progress,
     name: String,
     spinner: ProgressBar,
+    _heartbeat: Option<mpsc::Sender<()>>,
 }
 
 #[derive(PartialEq)]
@@ -58,7 +65,11 @@ impl Progress {
         if !self.bars.is_hidden() {
             spinner.enable_steady_tick(Duration::from_millis(120));
         }
-        Line { progress: self, name, spinner }
+        let (step, started) = (name.clone(), Instant::now());
+        let say =
+            move || write_line(&format!("running  {step} ({} s)", started.elapsed().as_secs()));
+        let _heartbeat = self.bars.is_hidden().then(|| repeat(HEARTBEAT, say));
+        Line { progress: self, name, spinner, _heartbeat }
     }
 
     pub fn summarize(self) {
@@ -70,8 +81,24 @@ impl Progress {
     }
 
     fn print(&self, line: String) {
-        self.bars.suspend(|| drop(std::io::stderr().write_all(format!("{line}\n").as_bytes())));
+        self.bars.suspend(|| write_line(&line));
     }
+}
+
+/// In one write, so that lines of several threads do not mix.
+fn write_line(line: &str) {
+    drop(std::io::stderr().write_all(format!("{line}\n").as_bytes()));
+}
+
+/// Calls `act` after each `period`, until the result is dropped.
+fn repeat(period: Duration, act: impl Fn() + Send + 'static) -> mpsc::Sender<()> {
+    let (alive, ended) = mpsc::channel();
+    std::thread::spawn(move || {
+        while ended.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
+            act();
+        }
+    });
+    alive
 }
 
 impl Drop for Progress {
@@ -81,8 +108,24 @@ impl Drop for Progress {
 }
 
 impl Line<'_> {
+    pub fn announce(&self) {
+        self.progress.print(format!("start    {}", self.name));
+    }
+
+    /// Prints the step's log, if it has one.
+    pub fn show_log(&self, log: &Path) {
+        let Ok(file) = File::open(log) else { return };
+        self.progress.bars.suspend(|| {
+            let _together = std::io::stderr().lock();
+            write_line(&format!("log      {}", self.name));
+            for line in BufReader::new(file).split(b'\n').map_while(Result::ok) {
+                write_line(&format!("  | {}", String::from_utf8_lossy(&line)));
+            }
+        });
+    }
+
     pub fn finish(self, ending: Ending) {
-        let Line { progress, name, spinner } = self;
+        let Line { progress, name, spinner, .. } = self;
         let seconds = spinner.elapsed().as_secs_f64();
         spinner.finish_and_clear();
         progress.bars.remove(&spinner);
@@ -93,5 +136,20 @@ impl Line<'_> {
             Ending::Skipped(reason) => progress.print(format!("skipped  {name}: {reason}")),
             Ending::Failed => progress.print(format!("FAILED   {name} ({seconds:.1} s)")),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_heartbeat_goes_on_until_its_step_ends() {
+        let (beat, beats) = mpsc::channel();
+        let alive = repeat(Duration::from_millis(1), move || beat.send(()).unwrap());
+        assert_eq!(beats.iter().take(3).count(), 3);
+        drop(alive);
+        let ends = || beats.recv_timeout(Duration::from_secs(60)).err();
+        assert_eq!((0..10_000).find_map(|_| ends()), Some(RecvTimeoutError::Disconnected));
     }
 }

@@ -68,6 +68,6 @@ fn a_failed_build_does_not_leave_the_old_release_as_its_result() {
     let project = Project::tool();
     project.release_native().succeeds();
     project.append("tool/main.c", "this is not C\n");
-    project.release_native().exits(1).says("main.c:3").says("build FAILED");
+    project.release_native().exits(1).says("failed: main.c:3").says("build FAILED");
     project.run("verify").exits(1);
 }

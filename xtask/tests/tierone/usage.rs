@@ -43,3 +43,25 @@ fn plan_prints_the_steps_from_any_folder_and_runs_none() {
     );
     assert!(!cache.exists() && !project.path("dist").exists());
 }
+
+#[test]
+fn one_job_runs_one_step_at_a_time_and_verbose_shows_it_with_its_log() {
+    let project = crate::snapshot::shipping("echo from the build | tee out");
+    project.replace("matrix.toml", "[\"gnu\"]", "[\"gnu\", \"musl\"]");
+    let run = project.run("release --jobs 1 --verbose").succeeds().says("  | from the build");
+    let lines = run.stderr.lines().filter(|line| !line.contains("provision"));
+    let words = lines.filter_map(|line| line.split(' ').next());
+    let events: Vec<&str> = words.filter(|word| ["start", "done"].contains(word)).collect();
+    assert_eq!(events, ["start", "done"].repeat(6));
+    project.run("release --jobs 0").exits(2);
+}
+
+#[test]
+fn clean_forgets_every_step_and_leaves_other_files() {
+    let project = crate::snapshot::shipping("touch out");
+    let steps = project.write("../work/mine", "").run("release").succeeds().steps_done().len();
+    project.run("clean").succeeds();
+    assert_eq!(project.names_in("../work"), ["lock", "mine"]);
+    project.run("verify").succeeds();
+    assert_eq!(project.run("release").succeeds().steps_done().len(), steps);
+}
