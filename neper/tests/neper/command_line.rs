@@ -112,7 +112,7 @@ fn no_log_file_is_left_behind() {
 
 #[test]
 fn the_manual_names_every_added_flag() {
-    let manual = include_str!("../../../docs/neper.md");
+    let manual = include_str!("../../../docs/neper/README.md");
     for program in PROGRAMS {
         let help = neper(&format!("{program} --help")).succeeds().stdout;
         let added = help.split_once("Further flags:").unwrap().1;
