@@ -19,6 +19,7 @@ mod interruptions;
 mod keys;
 mod lock;
 mod make_projects;
+mod manual;
 mod newer;
 mod nightlies;
 mod output_folder;
