@@ -6,6 +6,7 @@ use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
@@ -59,15 +60,19 @@ impl FileState {
 pub struct Digests {
     saved_at: PathBuf,
     known: Mutex<HashMap<PathBuf, (FileState, String)>>,
+    has_news: AtomicBool,
 }
 
 impl Digests {
     pub fn load(saved_at: PathBuf) -> Digests {
         let known = fs::read(&saved_at).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        Digests { saved_at, known: Mutex::new(known.unwrap_or_default()) }
+        Digests { saved_at, known: Mutex::new(known.unwrap_or_default()), has_news: false.into() }
     }
 
     pub fn save(&self) -> Result<()> {
+        if !self.has_news.swap(false, Ordering::Relaxed) {
+            return Ok(());
+        }
         let mut known = self.known.lock().unwrap();
         known.retain(|path, _| path.to_str().is_some() && path.exists());
         files::write(&self.saved_at, serde_json::to_vec(&*known)?)
@@ -87,6 +92,7 @@ impl Digests {
         let digest = of_file(path)?;
         if settled {
             self.known.lock().unwrap().insert(path.to_owned(), (state, digest.clone()));
+            self.has_news.store(true, Ordering::Relaxed);
         }
         Ok(digest)
     }

@@ -46,12 +46,14 @@ impl Project {
     pub fn open_in(live: &Config, work: &Path, outputs: &[PathBuf]) -> Result<Project> {
         let source_date_epoch = source_date_epoch()?;
         let (cache, store) = (Cache::locate()?, Store::open(work)?);
+        let home = snapshot_home(&cache, &store);
+        files::create_dir(&home)?;
         let mut generated = vec![store.root().to_owned(), cache.root().to_owned()];
         generated.extend(live.workspace.iter().map(|workspace| workspace.target_dir.clone()));
         generated.extend_from_slice(outputs);
         let generated: Vec<PathBuf> = generated.iter().flat_map(|dir| dir.canonicalize()).collect();
 
-        let mut source = Snapshot::take(live, &generated, &snapshot_home(&cache, &store), &store)?;
+        let mut source = Snapshot::take(live, &generated, &home, &store)?;
         let config = Config::load(&source.place(&live.root), &live.root)?;
         cargo_lock::settle(&config, &mut source, &store)?;
         Ok(Project {

@@ -135,7 +135,8 @@ impl Listing {
         let untracked = repository.untracked()?.into_iter().filter(|path| is_source(path));
         found.extend(untracked.map(|path| (path, false)));
         let mut dirs = repository.untracked_dirs()?;
-        dirs.retain(|dir| is_source(dir));
+        // A folder that a run made for its outputs must not change the next run's keys.
+        dirs.retain(|dir| is_source(dir) && !self.generated.iter().any(|it| it.starts_with(dir)));
         drop(is_source);
         self.dirs.extend(dirs);
         self.repositories.push(repository);

@@ -55,7 +55,6 @@ impl Snapshot {
         home: &Path,
         store: &Store,
     ) -> Result<Snapshot> {
-        files::create_dir(home)?;
         let home = home.canonicalize()?;
         let listing = list(live, generated, &home)?;
         let dir = home.join("files");

@@ -44,6 +44,15 @@ fn a_checkout_and_a_work_folder_from_an_archive_are_reused_whole() {
 }
 
 #[test]
+fn a_runs_own_outputs_change_no_key() {
+    let project = shipping("touch out");
+    let release =
+        || project.run("release --out new/out --publish --dir other/site --allow-untested");
+    release().succeeds();
+    assert_eq!(release().succeeds().steps_done(), [""; 0]);
+}
+
+#[test]
 fn a_header_and_a_library_outside_the_project_are_in_the_key() {
     let mut builders = vec![("zig", NATIVE, "")];
     if program("riscv64-linux-gnu-gcc").is_some() {

@@ -194,6 +194,21 @@ fn git_tells_a_build_the_truth_and_lets_it_change_nothing() {
 }
 
 #[test]
+fn a_shallow_clone_and_a_linked_work_tree_are_repositories_like_any_other() {
+    let project = shipping("git describe --tags >out; git log --oneline | wc -l >>out");
+    project.write("word", "two").commit("Go on");
+    project.shell("git tag v2; cp -a . ../first").succeeds();
+    for (checkout, commits) in [
+        ("git clone -q --depth 1 \"file://$PWD/../first\" .", 1),
+        ("git -C ../first worktree add -q --detach \"$PWD\"", 2),
+    ] {
+        project.shell(&format!("find . -mindepth 1 -delete; {checkout}")).succeeds();
+        assert_eq!(dirty_reason(&project), None);
+        assert_eq!(shipped(&project), format!("v2\n{commits}\n"));
+    }
+}
+
+#[test]
 fn git_tells_the_build_of_an_upstream_its_version() {
     let (project, upstream) = (shipping(":"), shipping("git describe --tags >out"));
     upstream.shell("git tag v7").succeeds();
