@@ -112,7 +112,7 @@ impl Narrow {
 /// The flags that say how a run goes about its steps.
 #[derive(Args)]
 struct Pace {
-    /// Run this many steps at once, and share as many jobs among Cargo's builds [default: the cores]
+    /// Run this many steps at once, and share as many jobs among Cargo's builds [default: the cores, and two steps at least]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
     /// Name each step as it starts, and print its log when it ends

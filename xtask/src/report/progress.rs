@@ -75,7 +75,8 @@ impl Progress {
     pub fn summarize(self) {
         let (steps, unchanged) = (self.overall.position(), self.unchanged.load(Ordering::Relaxed));
         self.print(format!(
-            "{steps} steps in {:.1} s, {unchanged} of them unchanged",
+            "{steps} step{} in {:.1} s, {unchanged} of them unchanged",
+            if steps == 1 { "" } else { "s" },
             self.started.elapsed().as_secs_f64()
         ));
     }

@@ -4,6 +4,9 @@ use crate::cargo_projects::hello;
 use crate::snapshot::{shipped, shipping};
 use crate::support::{NATIVE, Project, Run, finish, program};
 
+const NEW_LAYOUT: [(&str, &str); 2] =
+    [("RUSTC_BOOTSTRAP", "1"), ("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT", "true")];
+
 fn release_with(project: &Project, variables: &[(&str, &str)]) -> Run {
     let mut release = project.command(&format!("release --target {NATIVE}"));
     finish(release.envs(variables.iter().copied())).succeeds()
@@ -126,6 +129,35 @@ fn a_build_script_runs_again_for_what_it_does_not_admit_to_reading() {
 }
 
 #[test]
+fn a_change_compiles_only_the_packages_that_it_can_reach() {
+    for layout in [&[][..], &NEW_LAYOUT] {
+        let project = hello();
+        let manifest = |name: &str| format!("[package]\nname = \"{name}\"\nversion = \"1.0.0\"\n");
+        project
+            .append("Cargo.toml", "[dependencies]\nmember.path = \"member\"\nforeign = \"1\"\n")
+            .append(
+                ".cargo/config.toml",
+                "[source]\ncrates-io.replace-with = \"v\"\nv.directory = \"../vendor\"\n",
+            )
+            .write("member/Cargo.toml", &manifest("member"))
+            .write("member/src/lib.rs", "")
+            .write("../vendor/foreign/Cargo.toml", &manifest("foreign"))
+            .write("../vendor/foreign/src/lib.rs", "")
+            .write("../vendor/foreign/.cargo-checksum.json", "{\"files\": {}}");
+        let compiled = |changed: &str| {
+            release_with(project.append(changed, "\n"), layout);
+            let log = project.read(&format!("../work/logs/build/hello/{NATIVE}.log"));
+            let names = ["foreign", "member", "hello"].into_iter();
+            names.filter(|name| log.contains(&format!("Compiling {name} "))).collect::<Vec<_>>()
+        };
+        project.write("notes", "");
+        assert_eq!(compiled("notes"), ["foreign", "member", "hello"]);
+        assert_eq!(compiled("src/main.rs"), ["hello"]);
+        assert_eq!(compiled("notes"), ["member", "hello"]);
+    }
+}
+
+#[test]
 fn a_committed_lock_file_is_never_rewritten() {
     let project = hello();
     project.write(".gitignore", "/dist\n").shell("cargo generate-lockfile --offline").succeeds();
@@ -147,7 +179,6 @@ fn cargo_builds_in_its_new_layout_with_configuration_from_above_the_project() {
     project.shell("mv .cargo ..; echo 'include = [\"more.toml\"]' | cat - ../.cargo/config.toml >c; mv c ../.cargo/config.toml").succeeds();
     let suffix =
         |text: &str| project.write("../.cargo/more.toml", &format!("env.SUFFIX = \"{text}\"\n"));
-    let new_layout = [("RUSTC_BOOTSTRAP", "1"), ("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT", "true")];
     let release = |variables: &[(&str, &str)]| {
         // The work folder is the default one, within the project.
         let mut release = project.command(&format!("release --target {NATIVE}"));
@@ -156,11 +187,11 @@ fn cargo_builds_in_its_new_layout_with_configuration_from_above_the_project() {
     };
     project.replace("matrix.toml", "flagged", "flagged!");
     suffix("!");
-    release(&new_layout).succeeds();
+    release(&NEW_LAYOUT).succeeds();
     project.write("word.txt", "two");
-    release(&new_layout).exits(1).says("hello two flagged!");
+    release(&NEW_LAYOUT).exits(1).says("hello two flagged!");
     suffix("?");
-    release(&new_layout).exits(1).says("hello two flagged?");
+    release(&NEW_LAYOUT).exits(1).says("hello two flagged?");
 }
 
 #[test]
