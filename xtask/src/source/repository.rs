@@ -12,6 +12,9 @@ use serde::Serialize;
 
 use crate::{digest, files, git, process};
 
+/// Says what a stand-in was made for.
+const STAMP: &str = "tierone-stamp";
+
 /// Its serialized form holds all that a build can learn from the stand-in.
 #[derive(Clone, Serialize)]
 pub struct Repository {
@@ -127,9 +130,16 @@ impl Repository {
     pub fn stand_in(&self, dir: &Path, generation: &str) -> Result<()> {
         let git_dir = dir.join(".git");
         let stamp = digest::of_value(&(self, self.objects.to_string_lossy(), generation))?;
-        if fs::read_to_string(git_dir.join("tierone-stamp")).is_ok_and(|old| old == stamp) {
-            return Ok(());
+        if !fs::read_to_string(git_dir.join(STAMP)).is_ok_and(|old| old == stamp) {
+            self.write_stand_in(dir)?;
+            files::write(&git_dir.join(STAMP), stamp)?;
         }
+        // `git diff-index` takes a file for changed until the index has its times.
+        git::run(git::unconfigured(dir).args(["update-index", "-q", "--refresh"])).map(drop)
+    }
+
+    fn write_stand_in(&self, dir: &Path) -> Result<()> {
+        let git_dir = dir.join(".git");
         files::empty_dir(&git_dir)?;
         files::create_dir(&git_dir.join("refs/tags"))?;
         let write = |name: &str, text: &[u8]| files::write(&git_dir.join(name), text);
@@ -152,9 +162,7 @@ impl Repository {
             let add = ["update-index", "--add", "--replace", "--info-only", "--"];
             git::run(git::unconfigured(dir).args(add).args(names))?;
         }
-        // `git diff-index` takes a file for changed until the index has its times.
-        git::run(git::unconfigured(dir).args(["update-index", "-q", "--refresh"]))?;
-        write("tierone-stamp", stamp.as_bytes())
+        Ok(())
     }
 
     fn settings(&self) -> String {

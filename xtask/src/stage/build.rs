@@ -1,6 +1,8 @@
 //! Builds a product for one target, and apart from it what its checks need.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
 
@@ -43,22 +45,14 @@ fn explain_ignored(error: anyhow::Error, build: Build, slot: &Slot) -> anyhow::E
     let signs = ["No such file", "not found", "No rule to make", "cannot find", "cannot open"];
     let mut complaints = process::last_lines(&slot.log(), 200);
     complaints.retain(|line| signs.iter().any(|sign| line.contains(sign)));
-    let snapshot = build.project.source.dir().to_string_lossy().into_owned();
+    let complaints =
+        complaints.join("\n").replace(&*build.project.source.dir().to_string_lossy(), "");
+    let is_apart = |c: char| c.is_whitespace() || "/:'\"`‘’,".contains(c);
+    let words: BTreeSet<&OsStr> = complaints.split(is_apart).map(OsStr::new).collect();
     let is_named = |path: &PathBuf| {
-        let lines = complaints.iter().map(|line| line.replace(&snapshot, ""));
-        let is_apart = |c: char| c.is_whitespace() || "/:'\"`‘’,".contains(c);
-        let holds = |file: &Path| {
-            lines.clone().any(|line| {
-                line.split(is_apart).any(|word| file.file_name().is_some_and(|name| name == word))
-            })
-        };
-        let is_source = !path.join("CACHEDIR.TAG").exists() && !dist::is_output(path);
-        is_source
-            && walkdir::WalkDir::new(path)
-                .into_iter()
-                .flatten()
-                .take(5000)
-                .any(|it| holds(it.path()))
+        let mut below = walkdir::WalkDir::new(path).into_iter().flatten().take(5000);
+        let is_output = path.join("CACHEDIR.TAG").exists() || dist::is_output(path);
+        !is_output && below.any(|entry| words.contains(entry.file_name()))
     };
     let ignored = if complaints.is_empty() { Vec::new() } else { build.project.source.ignored() };
     match ignored.into_iter().find(is_named) {
