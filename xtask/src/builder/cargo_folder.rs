@@ -107,7 +107,7 @@ impl<'a> Folder<'a> {
         let old = serde_json::from_slice::<Record>(&json).ok();
         let kept = old.filter(|old| old.foundation == record.foundation).and_then(|mut old| {
             // A build that failed or was interrupted has left its notes.
-            let is_steady = old.reads.extend(project, log.paths(), old.started);
+            let is_steady = old.reads.extend(project, log.paths(project), old.started);
             (is_steady && self.clean(&old, &record).is_ok()).then_some(old.reads)
         });
         match kept {
@@ -125,7 +125,7 @@ impl<'a> Folder<'a> {
     /// Notes what the build read, of which Cargo named `reported`. There is no answer if one of
     /// those files changed meanwhile.
     pub fn finish(&self, mut record: Record, reported: BTreeSet<PathBuf>) -> Result<Option<Reads>> {
-        let mut paths = Log::in_dir(&self.dir).paths();
+        let mut paths = Log::in_dir(&self.dir).paths(self.build.project);
         paths.extend(reported);
         if !record.reads.extend(self.build.project, paths, record.started) {
             return files::remove(&self.record_file()).map(|()| None);

@@ -26,7 +26,7 @@ pub fn build(build: Build, recipe: &MakeRecipe, slot: &Slot) -> Result<()> {
         let (copy, dir) = match &recipe.source {
             MakeSource::Folder(dir) => (project.source.copy_for_build(dir, &to, epoch)?, None),
             MakeSource::Git { url, commit, dir } => {
-                let top = git::checkout(&project.tools.cache, url, commit)?;
+                let top = git::checkout(&project.tools.cache, url, commit)?.canonicalize()?;
                 let listing = Listing::of(&top, &[])?;
                 (listing.copy_for_build(Path::new("/"), &top, &to, epoch)?, Some(to.join(dir)))
             }

@@ -78,7 +78,7 @@ impl<'a> Build<'a> {
         let out = slot.begin()?;
         files::empty_dir(&slot.scratch())?;
         work(&out)?;
-        let paths = Log::in_dir(&slot.scratch().join(TOOLS)).paths();
+        let paths = Log::in_dir(&slot.scratch().join(TOOLS)).paths(self.project);
         files::remove(&slot.scratch())?;
         if reads.extend(self.project, paths, started) { slot.keep(key, &reads) } else { Ok(()) }
     }

@@ -29,6 +29,8 @@ pub struct Log {
     words: PathBuf,
     /// Make rules.
     rules: PathBuf,
+    /// The folders that they ran in.
+    dirs: PathBuf,
 }
 
 impl Reads {
@@ -93,12 +95,16 @@ fn files_at(path: &Path) -> Option<Vec<PathBuf>> {
 
 impl Log {
     pub fn in_dir(dir: &Path) -> Log {
-        Log { words: dir.join("read-words"), rules: dir.join("read-rules") }
+        Log {
+            words: dir.join("read-words"),
+            rules: dir.join("read-rules"),
+            dirs: dir.join("read-dirs"),
+        }
     }
 
     /// A shell command that notes its own arguments.
     pub fn note_arguments(&self) -> String {
-        format!("printf '%s\\n' \"$@\" >>{}", quote(&self.words))
+        format!("printf '%s\\n' \"$@\" >>{}; pwd -P >>{}", quote(&self.words), quote(&self.dirs))
     }
 
     /// A shell command after which Clang notes each header.
@@ -111,15 +117,25 @@ impl Log {
         format!("exec 9>>{}; export SUNPRO_DEPENDENCIES=/dev/fd/9", quote(&self.rules))
     }
 
-    pub fn paths(&self) -> BTreeSet<PathBuf> {
+    pub fn paths(&self, project: &Project) -> BTreeSet<PathBuf> {
         let read = |file| String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned();
         let mut paths = named_by(read(&self.words).lines());
         paths.extend(prerequisites(&read(&self.rules)));
+        // Only from the snapshot can a relative path lead out, and only by climbing.
+        let dirs = read(&self.dirs);
+        let dirs: BTreeSet<&Path> = dirs.lines().map(Path::new).collect();
+        let dirs = dirs.into_iter().filter(|dir| dir.starts_with(project.source.dir()));
+        let climbs = |path: &&PathBuf| path.is_relative() && path.iter().any(|part| part == "..");
+        let beyond: Vec<PathBuf> =
+            dirs.flat_map(|dir| paths.iter().filter(climbs).map(|path| dir.join(path))).collect();
+        paths.extend(beyond);
         paths
     }
 
     pub fn clear(&self) -> anyhow::Result<()> {
-        crate::files::remove(&self.words).and(crate::files::remove(&self.rules))
+        [&self.words, &self.rules, &self.dirs]
+            .into_iter()
+            .try_for_each(|it| crate::files::remove(it))
     }
 }
 
@@ -151,15 +167,15 @@ pub fn named_by<'a>(arguments: impl IntoIterator<Item = &'a str>) -> BTreeSet<Pa
             libraries.extend([format!("lib{name}.a"), format!("lib{name}.so")]);
             libraries.extend(name.strip_prefix(':').map(str::to_owned));
         } else if value_of(&OTHER_FLAGS).is_none() {
-            let file = word.find('/').map(|start| word.split_at(start)).filter(|(flag, _)| {
-                ["", "@", "-T", "-include"].contains(flag) || flag.ends_with('=')
-            });
-            let file = file.map(|(_, file)| PathBuf::from(file));
-            paths.extend(file.filter(|file| !file.is_dir()));
+            let joined = ["@", "-T", "-include"].iter().find_map(|flag| word.strip_prefix(flag));
+            let file = match word.starts_with('-') {
+                true => joined.or(word.split_once('=').map(|(_, value)| value)),
+                false => joined.or(Some(word)),
+            };
+            paths.extend(file.map(PathBuf::from).filter(|file| !file.is_dir()));
         }
     }
     paths.extend(folders.iter().flat_map(|dir| libraries.iter().map(|name| dir.join(name))));
-    paths.retain(|path| path.is_absolute());
     paths
 }
 
@@ -195,7 +211,8 @@ mod tests {
     fn arguments_name_what_is_read_and_not_what_is_written() {
         let arguments = "-I/i -isystem /s -Irelative -o /out -DA=/d /x.o -Wl,-rpath,/r,--version-script=/v \
                          -L native=/l -lstatic=z sub/a.c @/more";
-        let expected = ["/i", "/s", "/x.o", "/v", "/l/libz.a", "/l/libz.so", "/more"];
+        let expected =
+            ["/i", "/s", "/x.o", "/v", "/l/libz.a", "/l/libz.so", "/more", "relative", "sub/a.c"];
         assert_eq!(named_by(arguments.split(' ')), expected.map(PathBuf::from).into());
     }
 }

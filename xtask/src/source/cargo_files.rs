@@ -43,7 +43,7 @@ pub fn add(listing: &mut Listing, dir: &Path, workspace: &Workspace, home: &Path
     for file in configuration(dir).into_iter().filter(|file| !found_anyway.contains(file)) {
         match file.starts_with(&listing.top) {
             true => listing.borrow(&file)?,
-            false if file.is_file() => listing.add_settings(&file),
+            false if file.is_file() => listing.add_settings(&file)?,
             false => {}
         }
         pending.extend(paths_in(&file, file.ancestors().nth(2).unwrap_or(dir)));

@@ -12,7 +12,7 @@ use super::mirror;
 use super::repository::Repository;
 use crate::{dist, elf, files};
 
-/// All its paths are absolute.
+/// All its paths are absolute, and none passes through a link: a copy would be written through it.
 pub struct Listing {
     /// Files and symbolic links.
     pub(super) files: BTreeMap<PathBuf, Standing>,
@@ -50,6 +50,7 @@ pub struct Copy {
 impl Listing {
     /// The repository that `dir` belongs to, or else everything in `dir`.
     pub fn of(dir: &Path, generated: &[PathBuf]) -> Result<Listing> {
+        let dir = &dir.canonicalize().with_context(|| format!("cannot list {}", dir.display()))?;
         let mut listing = Listing {
             files: BTreeMap::new(),
             dirs: BTreeSet::from([dir.to_owned()]),
@@ -85,6 +86,7 @@ impl Listing {
 
     /// Adds a file, or a folder with all that is in it, whatever git ignores.
     pub(super) fn add_whole(&mut self, path: &Path) -> Result<()> {
+        let path = &self.past_links(path)?;
         self.borrowed.insert(path.to_owned());
         self.add_folder(path, Standing { tracked: false, wanted: true, borrowed: true })
     }
@@ -92,7 +94,8 @@ impl Listing {
     /// Adds a file or folder that the project names, if it exists and is not listed yet.
     pub(super) fn borrow(&mut self, path: &Path) -> Result<()> {
         let Ok(found) = path.symlink_metadata() else { return Ok(()) };
-        let surrounds_project = self.top.starts_with(path) && self.top != path;
+        let path = &self.past_links(path)?;
+        let surrounds_project = self.top.starts_with(path) && self.top != *path;
         let is_listed = self.holds(path) && !surrounds_project || self.dirs.contains(path);
         if is_listed || self.is_generated(path) {
             return Ok(());
@@ -106,10 +109,20 @@ impl Listing {
     }
 
     /// Adds a file of settings that lies above the project, and that its tools read by themselves.
-    pub(super) fn add_settings(&mut self, path: &Path) {
-        self.files
-            .entry(path.to_owned())
-            .or_insert(Standing { borrowed: true, ..Standing::default() });
+    pub(super) fn add_settings(&mut self, path: &Path) -> Result<()> {
+        let path = self.past_links(path)?;
+        self.files.entry(path).or_insert(Standing { borrowed: true, ..Standing::default() });
+        Ok(())
+    }
+
+    /// Adds the first link on the way to the existing `path`, and returns the path without links.
+    fn past_links(&mut self, path: &Path) -> Result<PathBuf> {
+        let Some(link) = path.ancestors().skip(1).filter(|it| it.is_symlink()).last() else {
+            return Ok(path.to_owned());
+        };
+        self.borrow(link)?;
+        let folder = path.parent().unwrap_or(path).canonicalize()?;
+        Ok(folder.join(path.file_name().unwrap_or_default()))
     }
 
     /// Adds what relative links lead to outside the project.
@@ -140,6 +153,13 @@ impl Listing {
         drop(is_source);
         self.dirs.extend(dirs);
         self.repositories.push(repository);
+
+        // Git still lists a folder's files after a link has taken the folder's place.
+        let folders: BTreeSet<&Path> = found.iter().filter_map(|(path, _)| path.parent()).collect();
+        let linked =
+            folders.into_iter().filter(|dir| dir.canonicalize().is_ok_and(|it| it != *dir));
+        let linked: Vec<PathBuf> = linked.map(Path::to_owned).collect();
+        found.retain(|(path, _)| !linked.iter().any(|dir| path.starts_with(dir)));
 
         for (path, tracked) in found {
             let standing = Standing { tracked, wanted: tracked, borrowed };
@@ -207,7 +227,8 @@ impl Listing {
                 .filter_map(|it| Some((it.clone(), place(&it.top)?)))
                 .collect(),
         };
-        for dir in self.dirs.iter().filter_map(|dir| place(dir)) {
+        let tops = self.repositories.iter().map(|it| &it.top);
+        for dir in self.dirs.iter().chain(tops).filter_map(|dir| place(dir)) {
             files::create_dir(&dir)?;
         }
         for (path, standing) in &self.files {

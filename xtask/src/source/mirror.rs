@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::Result;
 
 use super::listing::Listing;
+use super::neighbours;
 use crate::digest::{self, Digests};
 use crate::files;
 
@@ -42,15 +43,17 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
 }
 
 pub fn update(listing: &Listing, root: &Path, digests: &Digests) -> Result<Updated> {
-    // Git still lists a folder's files after a link has taken the folder's place.
-    let is_reachable =
-        |path: &&PathBuf| !path.ancestors().skip(1).any(|it| listing.files.contains_key(it));
     let wanted: BTreeMap<PathBuf, &PathBuf> =
-        listing.files.keys().filter(is_reachable).map(|path| (place(root, path), path)).collect();
-    let dirs: Vec<PathBuf> =
-        listing.dirs.iter().filter(is_reachable).map(|dir| place(root, dir)).collect();
+        listing.files.keys().map(|path| (place(root, path), path)).collect();
+    let dirs: Vec<PathBuf> = listing
+        .dirs
+        .iter()
+        .chain(listing.repositories.iter().map(|it| &it.top))
+        .map(|dir| place(root, dir))
+        .collect();
     let git_dirs = listing.repositories.iter().map(|it| place(root, &it.top.join(".git")));
-    let mut changed = remove_others(root, &wanted, &dirs, &git_dirs.collect::<Vec<_>>())?;
+    let mut changed =
+        remove_others(root, &listing.top, &wanted, &dirs, &git_dirs.collect::<Vec<_>>())?;
     dirs.iter().try_for_each(|dir| files::create_dir(dir))?;
 
     let mut contents = BTreeMap::new();
@@ -81,6 +84,7 @@ pub fn update(listing: &Listing, root: &Path, digests: &Digests) -> Result<Updat
 /// Removes what builds and earlier states of the source left. Returns what that was.
 fn remove_others(
     root: &Path,
+    top: &Path,
     wanted: &BTreeMap<PathBuf, &PathBuf>,
     dirs: &[PathBuf],
     git_dirs: &[PathBuf],
@@ -94,7 +98,15 @@ fn remove_others(
     while let Some(entry) = walk.next() {
         let entry = entry?;
         let (path, is_dir) = (entry.path(), entry.file_type().is_dir());
-        if if is_dir { dirs.contains(path) } else { wanted.contains_key(path) } {
+        let is_wanted = if is_dir { dirs.contains(path) } else { wanted.contains_key(path) };
+        if entry.path_is_symlink() && neighbours::is_link(root, top, path) {
+            // Where the source now has a file, a write would go through the link.
+            if is_wanted || dirs.contains(path) || !path.exists() {
+                files::remove(path)?;
+            }
+            continue;
+        }
+        if is_wanted {
             continue;
         }
         if is_dir {

@@ -7,6 +7,7 @@ mod cargo_files;
 mod differences;
 mod listing;
 mod mirror;
+mod neighbours;
 mod repository;
 
 use std::collections::BTreeMap;
@@ -63,6 +64,10 @@ impl Snapshot {
         let previous = fs::read_to_string(&marker).ok();
         files::remove(&marker)?;
         let mirror::Updated { contents, wrote } = mirror::update(&listing, &dir, &store.digests)?;
+        // Only Cargo and fixtures run in this folder. Make gets a copy of its own.
+        if live.workspace.is_some() || live.products.values().any(|it| it.fixtures.is_some()) {
+            neighbours::link(&dir, &listing.top)?;
+        }
         let generation =
             previous.filter(|_| !wrote).unwrap_or_else(|| format!("{:?}", SystemTime::now()));
         for repository in &listing.repositories {

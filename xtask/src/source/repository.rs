@@ -128,6 +128,8 @@ impl Repository {
     ///
     /// One that was made for the same `generation` of the files is kept.
     pub fn stand_in(&self, dir: &Path, generation: &str) -> Result<()> {
+        let is_copy = dir.canonicalize().is_ok_and(|real| real == dir) && dir != self.top;
+        ensure!(is_copy, "{} is no copy of {}", dir.display(), self.top.display());
         let git_dir = dir.join(".git");
         let stamp = digest::of_value(&(self, self.objects.to_string_lossy(), generation))?;
         if !fs::read_to_string(git_dir.join(STAMP)).is_ok_and(|old| old == stamp) {

@@ -30,7 +30,7 @@ impl DryRun {
             format!("make is not on PATH; run `{}`", Package::Named("make").remedy())
         })?;
         let scratch = tempfile::tempdir()?;
-        let (dir, to) = (dir.canonicalize()?, scratch.path().join("source"));
+        let (dir, to) = (dir.canonicalize()?, scratch.path().canonicalize()?.join("source"));
         let copy = Listing::of(&dir, &[])?.copy_for_build(Path::new("/"), &dir, &to, 0)?;
         copy.add_git()?;
         let copy = copy.dir;

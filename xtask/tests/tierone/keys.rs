@@ -85,14 +85,13 @@ fn a_header_and_a_library_outside_the_project_are_in_the_key() {
 #[test]
 fn a_build_script_runs_again_for_what_it_does_not_admit_to_reading() {
     let project = hello();
-    let header = project.scratch.path().join("outside.h");
     project
         .replace("matrix.toml", "expect = \"hello one flagged\"\n", "")
         .replace("matrix.toml", "\n\n", "\nfiles = { made = \"src/made.rs\" }\n\n")
         .write("src/made.rs", "stale")
         .write(".gitignore", "/dist\n/src/made.rs\n")
         .write("../outside.h", "far1")
-        .write("words.c", &format!("c1\n#include \"{}\"\n", header.display()))
+        .write("words.c", "c1\n#include \"../outside.h\"\n")
         .write("src/main.rs", "fn main() { println!(include!(\"made.rs\")) }")
         .write(
             "build.rs",
@@ -154,6 +153,47 @@ fn a_change_compiles_only_the_packages_that_it_can_reach() {
         assert_eq!(compiled("notes"), ["foreign", "member", "hello"]);
         assert_eq!(compiled("src/main.rs"), ["hello"]);
         assert_eq!(compiled("notes"), ["member", "hello"]);
+    }
+}
+
+#[test]
+fn a_relative_path_leads_out_of_the_project_and_nothing_there_is_harmed() {
+    let project = hello();
+    project
+        .replace("matrix.toml", "expect = \"hello one flagged\"\n", "")
+        .replace("src/main.rs", "../word.txt", "../../beside/word.txt")
+        .write("../beside/word.txt", "one");
+    assert_eq!(printed(&project, &[]), "hello one flagged");
+    assert_eq!(release_with(project.write("../new", ""), &[]).steps_done(), [""; 0]);
+    assert_eq!(printed(project.write("../beside/word.txt", "two"), &[]), "hello two flagged");
+
+    project.append("matrix.toml", "\n[inputs]\nignored = [\"../beside\"]\n");
+    assert_eq!(printed(project.write("../beside/word.txt", "six"), &[]), "hello six flagged");
+    project.run("clean").succeeds();
+    assert_eq!(project.read("../beside/word.txt") + &project.read("../new"), "six");
+}
+
+#[test]
+fn a_dependency_behind_a_link_is_built_and_left_as_it_is() {
+    for link in ["ln -s \"$OTHER\" link", "ln -s \"$OTHER\" ../far; ln -s ../far link"] {
+        let (project, other) = (hello(), Project::empty());
+        other
+            .write("part/Cargo.toml", "[package]\nname = \"part\"\n")
+            .write("part/src/lib.rs", "pub const WORD: &str = \"one\";")
+            .commit("Start");
+        project
+            .replace("matrix.toml", "expect = \"hello one flagged\"\n", "")
+            .replace("Cargo.toml", "[workspace]", "[dependencies]\npart.path = \"link/part\"")
+            .write("src/main.rs", "fn main() { println!(\"{}\", part::WORD) }")
+            .shell(&format!("OTHER='{}'; {link}", other.dir.display()))
+            .succeeds();
+        project.commit("Start");
+        let state = || other.shell("find . -printf '%p %T@\\n' | sort").stdout;
+        let before = state();
+        assert_eq!(printed(&project, &[]), "one");
+        assert_eq!(state(), before);
+        other.replace("part/src/lib.rs", "one", "two");
+        assert_eq!(printed(&project, &[]), "two");
     }
 }
 
