@@ -63,7 +63,7 @@ impl<'a> Comparison<'a> {
                     None if copy.is_dir() && !copy.is_symlink() => {}
                     None => self.found.push((path, "is missing")),
                 }
-            } else if !copy.is_symlink() && !copy.is_file() {
+            } else if !self.listing.files.contains_key(path) || copy.symlink_metadata().is_err() {
                 self.found.push((path, "is missing"));
             } else if copy.is_symlink() != (entry.mode == LINK) {
                 self.found.push((path, "has changed"));

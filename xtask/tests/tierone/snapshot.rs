@@ -85,7 +85,7 @@ fn no_setting_of_git_hides_a_change() {
             "tool/new\nfile is new",
         ),
         ("git update-index --skip-worktree .gitignore; rm .gitignore", ".gitignore is missing"),
-        ("mv tool real; ln -s real tool", "real/Makefile is new, tool is new"),
+        ("mv tool real; ln -s real tool", "tool/Makefile is missing, real/Makefile is new"),
         ("mv word ../word; ln -s ../word word", "word has changed"),
     ];
     project.shell("cp -a . ../clean").succeeds();
