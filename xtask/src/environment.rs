@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::process::Command;
 
 use crate::{digest, git, process};
@@ -32,6 +32,8 @@ const OF_COMMIT: &str = "GITHUB_* CI_*";
 
 pub struct Environment {
     hidden: Vec<OsString>,
+    /// Variables that builds get with another value.
+    trimmed: Vec<(OsString, OsString)>,
     /// A digest of the variables that any dependency may read.
     pub general: String,
     /// A digest of those that describe the commit.
@@ -45,8 +47,17 @@ impl Environment {
         let withheld: BTreeSet<_> = plain.get_envs().map(|(name, _)| name).collect();
         let variables = env::vars_os().filter(|(name, _)| !withheld.contains(name.as_os_str()));
         let (mut hidden, mut general, mut of_commit) = (Vec::new(), Vec::new(), Vec::new());
-        for (name, value) in variables.collect::<BTreeSet<_>>() {
+        let mut trimmed = Vec::new();
+        for (name, mut value) in variables.collect::<BTreeSet<_>>() {
             let text = name.to_string_lossy().into_owned();
+            if let Some(rest) = without_own_folders(&text, &value) {
+                if rest.is_empty() {
+                    hidden.push(name);
+                    continue;
+                }
+                value = rest;
+                trimmed.push((name.clone(), value.clone()));
+            }
             let described =
                 [name.as_encoded_bytes(), b"=", value.as_encoded_bytes(), b"\0"].concat();
             let is_hidden = is_among(&text, HIDDEN) || git::LOCATING_VARIABLES.contains(&&*text);
@@ -60,6 +71,7 @@ impl Environment {
         }
         Environment {
             hidden,
+            trimmed,
             general: digest::of_bytes(general),
             of_commit: digest::of_bytes(of_commit),
         }
@@ -71,12 +83,24 @@ impl Environment {
 
     /// Keeps the hidden variables from `command`, unless it sets them itself.
     pub fn apply_to(&self, command: &mut Command) {
+        command.envs(self.trimmed.iter().cloned());
         for name in &self.hidden {
             if !command.get_envs().any(|(set, _)| set == name) {
                 command.env_remove(name);
             }
         }
     }
+}
+
+/// `cargo xtask` points these to Tierone's own build folders, and to other ones in each run.
+fn without_own_folders(name: &str, value: &OsStr) -> Option<OsString> {
+    if !["LD_LIBRARY_PATH", "OUT_DIR"].contains(&name) {
+        return None;
+    }
+    let program = env::current_exe().ok()?;
+    let own = program.parent()?;
+    let rest = env::join_paths(env::split_paths(value).filter(|dir| !dir.starts_with(own))).ok()?;
+    (rest != value && env::var_os("CARGO_MANIFEST_DIR").is_some()).then_some(rest)
 }
 
 fn is_among(name: &str, patterns: &str) -> bool {
