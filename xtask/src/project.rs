@@ -1,6 +1,7 @@
 //! A project that is open for a run: its locked work folder, a snapshot of its source, and the tools.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -19,6 +20,9 @@ use crate::{digest, files};
 
 /// 2000-01-01. The commit's time would change every tarball with every commit.
 const DEFAULT_SOURCE_DATE: u64 = 946_684_800;
+
+/// A name that no folder of the user's has, as each run removes whatever else is in it.
+const SNAPSHOT: &str = "tierone-snapshot";
 
 pub struct Project {
     /// As the snapshot has it, and so with every path leading there.
@@ -50,6 +54,7 @@ impl Project {
         files::create_dir(&home)?;
         let mut generated = vec![store.root().to_owned(), cache.root().to_owned()];
         generated.extend(live.workspace.iter().map(|workspace| workspace.target_dir.clone()));
+        generated.extend(store.paths().chain([home.clone()]));
         generated.extend_from_slice(outputs);
         let generated: Vec<PathBuf> = generated.iter().flat_map(|dir| dir.canonicalize()).collect();
 
@@ -88,13 +93,24 @@ impl Project {
 pub fn clean(live: &Config) -> Result<PathBuf> {
     let store = Store::open(&work_dir(live)?)?;
     files::remove(&snapshot_home(&Cache::locate()?, &store))?;
-    store.clear()?;
+    let ours: Vec<PathBuf> = if chosen_work_dir().is_some() {
+        store.own_paths().collect()
+    } else {
+        store.paths().collect()
+    };
+    ours.iter().try_for_each(|path| files::remove(path))?;
+    for left in store.paths().filter(|path| path.exists()) {
+        eprintln!("warning: {} is left, as it may hold files of yours", left.display());
+    }
     Ok(store.root().to_owned())
 }
 
+fn chosen_work_dir() -> Option<OsString> {
+    env::var_os("TIERONE_WORK_DIR").filter(|dir| !dir.is_empty())
+}
+
 fn work_dir(live: &Config) -> Result<PathBuf> {
-    let chosen = env::var_os("TIERONE_WORK_DIR").filter(|dir| !dir.is_empty());
-    Ok(match (chosen, &live.workspace) {
+    Ok(match (chosen_work_dir(), &live.workspace) {
         (Some(dir), _) => std::path::absolute(dir)?,
         (None, Some(workspace)) => workspace.target_dir.join("tierone"),
         (None, None) => place_in(&Cache::locate()?, &live.root),
@@ -104,8 +120,8 @@ fn work_dir(live: &Config) -> Result<PathBuf> {
 /// Cargo searches the folders above a project, and must not find the project itself there.
 fn snapshot_home(cache: &Cache, store: &Store) -> PathBuf {
     match store.root().ancestors().any(|dir| dir.join("Cargo.toml").exists()) {
-        true => place_in(cache, store.root()).join("snapshot"),
-        false => store.root().join("snapshot"),
+        true => place_in(cache, store.root()).join(SNAPSHOT),
+        false => store.root().join(SNAPSHOT),
     }
 }
 

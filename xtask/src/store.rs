@@ -12,6 +12,9 @@ use crate::digest::{self, Digests};
 use crate::files;
 
 const DIGESTS: &str = "digests.json";
+const NAMES: [&str; 4] = ["steps", "logs", "build", DIGESTS];
+/// Lists the names that the store made itself, as the user may choose a folder with other files.
+const LEDGER: &str = ".tierone-work";
 
 pub struct Store {
     root: PathBuf,
@@ -41,6 +44,10 @@ impl Store {
         let lock = files::lock(&root.join("lock"), || {
             eprintln!("Waiting for another run in {}", root.display());
         })?;
+        if !root.join(LEDGER).exists() {
+            let free = NAMES.into_iter().filter(|name| root.join(name).symlink_metadata().is_err());
+            files::write(&root.join(LEDGER), free.collect::<Vec<_>>().join("\n"))?;
+        }
         let digests = Digests::load(root.join(DIGESTS));
         Ok(Store {
             root: root.canonicalize()?,
@@ -59,10 +66,15 @@ impl Store {
         self.root.join("build")
     }
 
-    /// Forgets every result. The user may have chosen a folder that holds other files too.
-    pub fn clear(&self) -> Result<()> {
-        let ours = ["steps", "logs", DIGESTS].map(|name| self.root.join(name));
-        ours.iter().chain([&self.build_dir()]).try_for_each(|path| files::remove(path))
+    /// All that the store keeps in its folder.
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        NAMES.iter().map(|name| self.root.join(name))
+    }
+
+    /// Those of [`Store::paths`] that held nothing of the user's when the store was first opened.
+    pub fn own_paths(&self) -> impl Iterator<Item = PathBuf> {
+        let ledger = fs::read_to_string(self.root.join(LEDGER)).unwrap_or_default();
+        self.paths().filter(move |path| ledger.lines().any(|name| path.ends_with(name)))
     }
 
     /// `name` is a relative path that no other step's name starts with.

@@ -59,14 +59,17 @@ impl<'a> Folder<'a> {
         let tools = tools.chain([super::c_compiler(settings.builder, target)]);
         let versions: Vec<String> =
             tools.map(|tool| Ok(project.tools.get(tool)?.version)).collect::<Result<_>>()?;
-        let configuration = source::cargo_configuration(&project.config.root).into_iter();
+        let files = source::cargo_configuration(&project.config.root);
         let configuration: Vec<_> =
-            configuration.map(|file| (project.store.digests.file(&file).ok(), file)).collect();
-        let vendored = project.source.digest_of(|file| file.ends_with(".cargo-checksum.json"));
+            files.iter().map(|file| (project.store.digests.file(file).ok(), file)).collect();
+        // Vendored crates, and what `[env]` shows to the build script of any dependency.
+        let named: Vec<PathBuf> =
+            files.iter().flat_map(|file| source::named_by_cargo(file)).collect();
+        let shown = project.source.digest_of(|file| named.iter().any(|it| file.starts_with(it)));
         let foundation = digest::of_value(&(
             versions,
             configuration,
-            vendored,
+            shown,
             &project.environment.general,
             project.source_date_epoch,
         ))?;

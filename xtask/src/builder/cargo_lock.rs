@@ -29,6 +29,12 @@ pub fn settle(config: &Config, snapshot: &mut Snapshot, store: &Store) -> Result
     let configuration: Vec<_> = configuration.map(|it| store.digests.file(&it).ok()).collect();
     let slot = store.slot("cargo-lock".to_owned());
     slot.reuse_or(&(snapshot.digest_of(decides), configuration), |out| {
+        // Cargo would write through a link.
+        if lock.is_symlink() && lock.exists() {
+            files::copy(&lock, &lock)?;
+        } else if lock.is_symlink() {
+            files::remove(&lock)?;
+        }
         let mut cargo = process::supervised("cargo");
         cargo.args(["fetch", "--target", &product.targets[0].rust_triple()]);
         process::run_logged(cargo.current_dir(&config.root), &slot.log())?;

@@ -16,8 +16,18 @@ use crate::tools::rust::cargo_home;
 const FOLDER_LIMIT: usize = 20_000;
 const INCLUDE_FLAGS: [&str; 4] = ["-I", "-isystem", "-iquote", "-idirafter"];
 /// Their values name no file that is read.
-const OTHER_FLAGS: [&str; 9] =
-    ["-o", "-MF", "-MT", "-MQ", "-D", "-Map", "-rpath", "-soname", "-dynamic-linker"];
+const OTHER_FLAGS: [&str; 10] = [
+    "-o",
+    "-MF",
+    "-MT",
+    "-MQ",
+    "-D",
+    "-Map",
+    "-rpath",
+    "-soname",
+    "-dynamic-linker",
+    "--remap-path-prefix",
+];
 
 /// A digest for each file or folder. One that does not exist has none, as it may appear.
 #[derive(Default, Serialize, Deserialize)]

@@ -32,6 +32,11 @@ pub fn configuration(dir: &Path) -> Vec<PathBuf> {
     files
 }
 
+/// The files and folders that a file of the configuration names by relative paths.
+pub fn named_by(file: &Path) -> Vec<PathBuf> {
+    paths_in(file, file.ancestors().nth(2).unwrap_or(file))
+}
+
 /// Adds the lock file, the configuration and the path dependencies, wherever they lie.
 /// The copy will be in `home`.
 pub fn add(listing: &mut Listing, dir: &Path, workspace: &Workspace, home: &Path) -> Result<()> {
@@ -46,7 +51,7 @@ pub fn add(listing: &mut Listing, dir: &Path, workspace: &Workspace, home: &Path
             false if file.is_file() => listing.add_settings(&file)?,
             false => {}
         }
-        pending.extend(paths_in(&file, file.ancestors().nth(2).unwrap_or(dir)));
+        pending.extend(named_by(&file));
     }
 
     let mut seen = BTreeSet::new();

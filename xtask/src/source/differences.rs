@@ -67,6 +67,8 @@ impl<'a> Comparison<'a> {
                 self.found.push((path, "is missing"));
             } else if copy.is_symlink() != (entry.mode == LINK) {
                 self.found.push((path, "has changed"));
+            } else if fs::read_link(&copy).is_ok_and(|to| to.starts_with(&self.listing.top)) {
+                self.found.push((path, "is an absolute link, which leads past the snapshot"));
             } else if entry.mode == LINK {
                 let text = link_texts.path().join(present.len().to_string());
                 files::write(&text, fs::read_link(&copy)?.as_os_str().as_encoded_bytes())?;

@@ -135,7 +135,9 @@ impl Listing {
             |path: &PathBuf| !path.starts_with(&self.top) && !self.top.starts_with(path);
         let outside: Vec<PathBuf> =
             self.files.keys().filter_map(leads_to).filter(is_beside).collect();
-        outside.iter().try_for_each(|path| self.borrow(path))
+        let listed = self.files.len();
+        outside.iter().try_for_each(|path| self.borrow(path))?;
+        if self.files.len() > listed { self.follow_links() } else { Ok(()) }
     }
 
     fn add_repository(&mut self, repository: Repository, borrowed: bool) -> Result<()> {

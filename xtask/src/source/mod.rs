@@ -17,7 +17,7 @@ use std::{env, fs};
 
 use anyhow::Result;
 
-pub use self::cargo_files::configuration as cargo_configuration;
+pub use self::cargo_files::{configuration as cargo_configuration, named_by as named_by_cargo};
 pub use self::listing::Listing;
 pub use self::mirror::resolve;
 use crate::config::Config;
@@ -155,6 +155,12 @@ impl Snapshot {
         ignored.flatten().filter(|path| !self.listing.holds(path)).collect()
     }
 
+    /// What the links that lead nowhere in the snapshot say, each after the link's own path.
+    pub fn broken_links(&self) -> impl Iterator<Item = (&Path, PathBuf)> {
+        let broken = self.contents.keys().filter(|place| !place.exists());
+        broken.filter_map(|link| Some((link.as_path(), fs::read_link(link).ok()?)))
+    }
+
     /// The project's own path of a place in the snapshot.
     pub fn live(&self, place: &Path) -> PathBuf {
         Path::new("/").join(place.strip_prefix(&self.dir).unwrap_or(place))
@@ -220,6 +226,16 @@ fn list(live: &Config, generated: &[PathBuf], home: &Path) -> Result<Listing> {
         cargo_files::add(&mut listing, &live.root, workspace, home)?;
     }
     listing.follow_links()?;
+    let shipped = live.products.values().flat_map(|product| product.files.values());
+    for folder in shipped.filter(|path| path.is_dir()) {
+        let inside = files::list(folder, |dir| !dir.ends_with(".git"))?;
+        if let Some(file) = inside.iter().find(|file| !listing.holds(file)) {
+            let [file, folder] = [file, folder].map(|path| relative(path, &live.root));
+            eprintln!(
+                "warning: {folder} ships without the files that git ignores, such as {file}; to ship them, add `[inputs]` with `ignored = [{folder:?}]` to matrix.toml"
+            );
+        }
+    }
     Ok(listing)
 }
 
@@ -231,7 +247,8 @@ pub fn check_out(live: &Config, snapshot: &Snapshot, commit: &str, to: &Path) ->
     git::clone_at(top, commit, &mirror::place(to, top))?;
     for (path, standing) in &listing.files {
         let place = mirror::place(to, path);
-        if standing.borrowed && place.symlink_metadata().is_err() {
+        let is_behind_link = || place.ancestors().any(Path::is_symlink);
+        if standing.borrowed && !place.exists() && !is_behind_link() {
             mirror::copy(&snapshot.place(path), &place)?;
         }
     }

@@ -109,7 +109,10 @@ impl Repository {
 
     pub fn untracked_dirs(&self) -> Result<Vec<PathBuf>> {
         let mut found = self.list(&["--others", "--exclude-standard", "--directory"])?;
-        found.retain(|path| path.is_dir() && !path.is_symlink());
+        // Editors and other tools make hidden ones at any time.
+        let is_hidden =
+            |dir: &Path| dir.file_name().is_some_and(|it| it.as_bytes().starts_with(b"."));
+        found.retain(|path| path.is_dir() && !path.is_symlink() && !is_hidden(path));
         Ok(found)
     }
 
@@ -163,6 +166,18 @@ impl Repository {
         for names in staged.chunks(git::PATHS_PER_CALL) {
             let add = ["update-index", "--add", "--replace", "--info-only", "--"];
             git::run(git::unconfigured(dir).args(add).args(names))?;
+        }
+        // Without the user's filter, git would compare these with their pointers.
+        let large =
+            git::run(git::unconfigured(dir).args(["ls-files", "-z", ":(attr:filter=lfs)"]))?;
+        for names in
+            Vec::from_iter(records(&large).map(OsStr::from_bytes)).chunks(git::PATHS_PER_CALL)
+        {
+            git::run(
+                git::unconfigured(dir)
+                    .args(["update-index", "--assume-unchanged", "--"])
+                    .args(names),
+            )?;
         }
         Ok(())
     }

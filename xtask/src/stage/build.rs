@@ -1,7 +1,7 @@
 //! Builds a product for one target, and apart from it what its checks need.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -48,7 +48,12 @@ fn explain_ignored(error: anyhow::Error, build: Build, slot: &Slot) -> anyhow::E
     let complaints =
         complaints.join("\n").replace(&*build.project.source.dir().to_string_lossy(), "");
     let is_apart = |c: char| c.is_whitespace() || "/:'\"`‘’,".contains(c);
-    let words: BTreeSet<&OsStr> = complaints.split(is_apart).map(OsStr::new).collect();
+    let mut words: BTreeSet<OsString> = complaints.split(is_apart).map(OsString::from).collect();
+    for (link, destination) in build.project.source.broken_links() {
+        if link.file_name().is_some_and(|name| words.contains(name)) {
+            words.extend(destination.file_name().map(OsString::from));
+        }
+    }
     let is_named = |path: &PathBuf| {
         let mut below = walkdir::WalkDir::new(path).into_iter().flatten().take(5000);
         let is_output = path.join("CACHEDIR.TAG").exists() || dist::is_output(path);

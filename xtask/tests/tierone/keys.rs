@@ -2,7 +2,7 @@
 
 use crate::cargo_projects::hello;
 use crate::snapshot::{shipped, shipping};
-use crate::support::{NATIVE, Project, Run, finish, program};
+use crate::support::{NATIVE, Project, Run, TIERONE, finish, program};
 
 const NEW_LAYOUT: [(&str, &str); 2] =
     [("RUSTC_BOOTSTRAP", "1"), ("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT", "true")];
@@ -28,6 +28,13 @@ fn a_variable_is_in_the_key_or_out_of_sight() {
     assert_eq!(shipped(&project), "[]\n");
     let elsewhere = [("GITHUB_RUN_ID", "2"), ("TERM", "other"), ("SSH_AUTH_SOCK", "/other")];
     assert_eq!(release_with(&project, &elsewhere).steps_done(), [""; 0]);
+
+    // As `cargo xtask` sets it.
+    for folder in ["a", "b"] {
+        let libraries = format!("/opt/lib:{TIERONE}-{folder}");
+        let run = release_with(&project, &[("LD_LIBRARY_PATH", &libraries)]);
+        assert_eq!(run.steps_done().is_empty(), folder == "b");
+    }
 
     project.append("matrix.toml", "\n[inputs]\nenv = [\"GITHUB_RUN_ID\"]\n");
     for id in ["3", "4"] {
@@ -138,6 +145,11 @@ fn a_change_compiles_only_the_packages_that_it_can_reach() {
                 ".cargo/config.toml",
                 "[source]\ncrates-io.replace-with = \"v\"\nv.directory = \"../vendor\"\n",
             )
+            .append(
+                ".cargo/config.toml",
+                "[env]\nSETTINGS = { value = \"settings\", relative = true }\n",
+            )
+            .write("settings/any.h", "")
             .write("member/Cargo.toml", &manifest("member"))
             .write("member/src/lib.rs", "")
             .write("../vendor/foreign/Cargo.toml", &manifest("foreign"))
@@ -153,6 +165,7 @@ fn a_change_compiles_only_the_packages_that_it_can_reach() {
         assert_eq!(compiled("notes"), ["foreign", "member", "hello"]);
         assert_eq!(compiled("src/main.rs"), ["hello"]);
         assert_eq!(compiled("notes"), ["member", "hello"]);
+        assert_eq!(compiled("settings/any.h"), ["foreign", "member", "hello"]);
     }
 }
 

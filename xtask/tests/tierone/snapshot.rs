@@ -100,10 +100,10 @@ fn no_setting_of_git_hides_a_change() {
 
 #[test]
 fn a_checkout_as_the_commit_describes_it_is_clean() {
-    let project = shipping("cat ../link >out");
+    let project = shipping("git diff-index --quiet HEAD -- ../pointer && cat ../link >out");
     let large = "printf large >large; printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:%s\\nsize 5\\n' \
                  $(sha256sum <large | cut -c1-64) >pointer";
-    project.write(".gitattributes", "word text eol=crlf\n");
+    project.write(".gitattributes", "word text eol=crlf\npointer filter=lfs\n");
     project
         .shell(&format!(
             "ln -s word link; touch \"$(printf 'not\\377text')\"; {large}; mv large .."
@@ -115,6 +115,26 @@ fn a_checkout_as_the_commit_describes_it_is_clean() {
         .succeeds();
     assert_eq!(dirty_reason(&project), None);
     assert_eq!(shipped(&project), "one\r\n");
+}
+
+#[test]
+fn a_committed_link_hides_no_input() {
+    let project = shipping("cat ../link >out");
+    project.write("data.ignored", "one").shell("ln -s data.ignored link").succeeds();
+    project.commit("Link to an ignored file");
+    project.run("release").exits(1).says("ignored = [\"data.ignored\"]");
+
+    project.shell("ln -sf \"$PWD/data.ignored\" link").succeeds();
+    project.commit("Link past the snapshot");
+    assert!(dirty_reason(&project).unwrap().starts_with("link is an absolute link"));
+
+    project
+        .write("../b/word", "far")
+        .shell("mkdir ../a; ln -s ../b/word ../a; ln -sf ../a/word link")
+        .succeeds();
+    project.commit("Link to a link");
+    assert_eq!(released(&project), "far");
+    assert_eq!(project.manifest()["uncommitted_inputs"], json!(["../a/word", "../b/word"]));
 }
 
 #[test]
@@ -172,6 +192,27 @@ fn an_ignored_file_reaches_a_build_only_when_it_is_named() {
     project.run("plan").succeeds();
     project.run("release").exits(2).says("data.ignored is missing");
     project.replace("matrix.toml", "data.ignored", "..").run("plan").exits(2).says("whole project");
+}
+
+#[test]
+fn a_shipped_folder_says_what_it_lacks() {
+    let project = crate::cargo_projects::hello();
+    project
+        .replace("matrix.toml", "\n\n", "\nfiles = { a = \"a\", b = \"b\" }\n\n")
+        .write(".gitignore", "/dist\n/b\n*.js\n")
+        .write("a/kept", "")
+        .write("a/made.js", "")
+        .write("b/made.js", "")
+        .commit("Start");
+    project
+        .release_native()
+        .succeeds()
+        .says("a ships without the files that git ignores, such as a/made.js");
+    let listed = || project.shell("tar -tzf dist/*64.tar.gz");
+    assert!(!listed().says("a/kept").says("b/made.js").stdout.contains("a/made.js"));
+    project.append("matrix.toml", "[inputs]\nignored = [\"a\"]\n");
+    assert!(!project.release_native().succeeds().stderr.contains("warning"));
+    listed().says("a/made.js");
 }
 
 #[test]

@@ -59,9 +59,11 @@ fn one_job_runs_one_step_at_a_time_and_verbose_shows_it_with_its_log() {
 #[test]
 fn clean_forgets_every_step_and_leaves_other_files() {
     let project = crate::snapshot::shipping("touch out");
-    let steps = project.write("../work/mine", "").run("release").succeeds().steps_done().len();
-    project.run("clean").succeeds();
-    assert_eq!(project.names_in("../work"), ["lock", "mine"]);
+    project.write("../work/mine", "").write("../work/build/mine", "");
+    let steps = project.run("release").succeeds().steps_done().len();
+    project.run("clean").succeeds().says("build is left");
+    assert_eq!(project.names_in("../work"), ["build", "lock", "mine"]);
+    assert_eq!(project.names_in("../work/build"), ["mine"]);
     project.run("verify").succeeds();
     assert_eq!(project.run("release").succeeds().steps_done().len(), steps);
 }
