@@ -15,6 +15,10 @@ use sha2::{Digest, Sha256};
 
 use crate::files;
 
+/// A second write within one tick of the file system's clock would leave a file's state as it is.
+const SETTLING: Duration = Duration::from_millis(50);
+const LARGE: u64 = 32 << 20;
+
 pub fn of_bytes(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
@@ -87,8 +91,12 @@ impl Digests {
         {
             return Ok(digest.clone());
         }
-        // A second write within one tick of the file system's clock would go unseen.
-        let settled = state.changed().elapsed().is_ok_and(|age| age > Duration::from_millis(50));
+        // A moment's wait spares the next run from reading a large file again.
+        let age = || state.changed().elapsed().unwrap_or_default();
+        if state.size > LARGE {
+            std::thread::sleep(SETTLING.saturating_sub(age()));
+        }
+        let settled = age() >= SETTLING;
         let digest = of_file(path)?;
         if settled {
             self.known.lock().unwrap().insert(path.to_owned(), (state, digest.clone()));
