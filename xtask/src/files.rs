@@ -93,19 +93,28 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
 /// Copies `paths`, which lie below `root`, to the same places below `to`. Links stay links.
 pub fn copy_all(root: &Path, paths: &[PathBuf], to: &Path) -> Result<()> {
     for path in paths {
-        let place = to.join(path.strip_prefix(root)?);
-        match fs::read_link(path) {
-            Ok(destination) => symlink(&destination, &place)?,
-            Err(_) => copy(path, &place)?,
-        }
+        copy_entry(path, &to.join(path.strip_prefix(root)?))?;
     }
     Ok(())
+}
+
+/// Copies a file, or a link as a link.
+pub fn copy_entry(from: &Path, to: &Path) -> Result<()> {
+    match fs::read_link(from) {
+        Ok(destination) => symlink(&destination, to),
+        Err(_) => copy(from, to),
+    }
 }
 
 pub fn symlink(destination: &Path, link: &Path) -> Result<()> {
     create_parent(link)?;
     std::os::unix::fs::symlink(destination, link)
         .with_context(|| format!("cannot create the link {}", link.display()))
+}
+
+/// Whether a tool such as Cargo has marked `dir` as holding only what it can make again.
+pub fn is_cache_dir(dir: &Path) -> bool {
+    dir.join("CACHEDIR.TAG").exists()
 }
 
 pub fn is_executable(path: &Path) -> bool {

@@ -45,14 +45,6 @@ fn aim(mut git: Command, dir: &Path) -> Command {
     git
 }
 
-/// Returns what git printed, as bytes: file names need not be text.
-pub fn run(git: &mut Command) -> Result<Vec<u8>> {
-    let done = git.output().context("cannot run git")?;
-    let complaint = String::from_utf8_lossy(&done.stderr);
-    ensure!(done.status.success(), "`{}` failed\n{}", process::describe(git), complaint.trim_end());
-    Ok(done.stdout)
-}
-
 /// Runs a command that writes a checkout in `dir`, and may take long.
 fn work(dir: &Path, args: &[&str]) -> Result<()> {
     let mut git = aim(process::supervised("git"), dir);

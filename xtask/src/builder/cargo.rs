@@ -6,11 +6,12 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow};
+use cargo_config2::Config as CargoConfig;
 use cargo_metadata::Message;
 
 use super::cargo_folder::Folder;
 use super::mounts::Mounts;
-use super::reads::{self, Reads};
+use super::reads;
 use super::{BUILD_ID, Build, cargo_lock, cross, gcc, native_flag, path_map, zig};
 use crate::config::{Builder, Recipe};
 use crate::store::Slot;
@@ -29,12 +30,13 @@ pub fn build(build: Build, packages: &[String], selection: &[String], slot: &Slo
     let extra_files = &build.product.files;
     let key =
         (&project.source.digest, extra_files, packages, selection, folder.key(), build.key()?);
-    if slot.reuse::<Reads>(&key)?.is_some_and(|reads| reads.unchanged(&project.store.digests)) {
+    if build.is_kept(slot, &key)? {
         return Ok(());
     }
 
     let (out, record) = (slot.begin()?, folder.prepare()?);
-    let mut cargo = command(build, "build", &folder)?;
+    let config = configuration(build)?;
+    let mut cargo = command(build, "build", &folder, &config)?;
     cargo
         .args(["--release", "--message-format=json-render-diagnostics"])
         // Packaging strips, and keeps what it removes.
@@ -52,7 +54,7 @@ pub fn build(build: Build, packages: &[String], selection: &[String], slot: &Slo
     let messages = Message::parse_stream(printed.as_slice()).map(|it| Ok(mounts.message(it?)));
     let messages: Vec<Message> = messages.collect::<Result<_>>()?;
 
-    let mut read = named_in(&messages, rustflags(build)?);
+    let mut read = named_in(&messages, rustflags(build, &config)?);
     for (place, file) in shipped(&messages, workspace, packages) {
         files::copy(&file, &out.join(place))?;
         // Cargo documents this list beside each final artifact.
@@ -121,11 +123,15 @@ pub(super) fn links_dynamically(build: Build) -> bool {
 }
 
 /// `cargo VERB` for the target, in any profile.
-pub(super) fn command(build: Build, verb: &str, folder: &Folder) -> Result<Command> {
+pub(super) fn command(
+    build: Build,
+    verb: &str,
+    folder: &Folder,
+    config: &CargoConfig,
+) -> Result<Command> {
     let Build { project, product, .. } = build;
     let (builder, cargo_dir) = (build.settings().builder, &folder.target_dir());
     let mut defaults = build.default_variables();
-    let config = configuration(build)?;
     defaults.retain(|(name, _)| !config.env.contains_key(*name));
     let mut cargo = match builder {
         Builder::Zig => zig::cargo(build, verb, &folder.dir)?,
@@ -142,7 +148,7 @@ pub(super) fn command(build: Build, verb: &str, folder: &Folder) -> Result<Comma
         .envs(defaults)
         .envs(&build.settings().env)
         .env("CARGO_TARGET_DIR", cargo_dir)
-        .env("CARGO_ENCODED_RUSTFLAGS", rustflags(build)?.join("\x1f"))
+        .env("CARGO_ENCODED_RUSTFLAGS", rustflags(build, config)?.join("\x1f"))
         .env("CARGO_INCREMENTAL", "0")
         .env("SOURCE_DATE_EPOCH", project.source_date_epoch.to_string())
         .env("TIERONE_VERSION", &product.version);
@@ -155,8 +161,8 @@ pub(super) fn command(build: Build, verb: &str, folder: &Folder) -> Result<Comma
     Ok(cargo)
 }
 
-pub(super) fn configuration(build: Build) -> Result<cargo_config2::Config> {
-    cargo_config2::Config::load_with_cwd(&build.project.config.root)
+pub(super) fn configuration(build: Build) -> Result<CargoConfig> {
+    CargoConfig::load_with_cwd(&build.project.config.root)
         .context("cannot read Cargo's configuration")
 }
 
@@ -171,9 +177,8 @@ fn asks_for_debug_info(workspace: &Workspace) -> bool {
 }
 
 /// The project's flags and then ours. Cargo takes flags from one place only, so we merge them.
-fn rustflags(build: Build) -> Result<Vec<String>> {
+fn rustflags(build: Build, config: &CargoConfig) -> Result<Vec<String>> {
     let Build { project, target, .. } = build;
-    let config = configuration(build)?;
     let mut flags = config.rustflags(target.rust_triple())?.map(|it| it.flags).unwrap_or_default();
     let settings = build.settings();
     flags.extend_from_slice(&settings.rustflags);

@@ -20,7 +20,7 @@ pub fn run(build: Build, selection: &[String], emulator: &[PathBuf], slot: &Slot
     let mut doc_flags = config.rustdocflags(target.rust_triple())?.unwrap_or_default().flags;
     doc_flags.extend(cargo::target_flags(build)?);
 
-    let mut command = cargo::command(build, "test", &folder)?;
+    let mut command = cargo::command(build, "test", &folder, &config)?;
     command.arg("--no-fail-fast").args(selection);
     command.env("CARGO_ENCODED_RUSTDOCFLAGS", doc_flags.join("\x1f")).env_remove("LD_LIBRARY_PATH");
     // cross's images bring a runner of their own.

@@ -62,6 +62,12 @@ impl<'a> Build<'a> {
         ))
     }
 
+    /// Whether the slot has a result for `key`, and no file that its compilers read has changed.
+    fn is_kept(&self, slot: &Slot, key: &impl Serialize) -> Result<bool> {
+        let kept = slot.reuse::<Reads>(key)?;
+        Ok(kept.is_some_and(|reads| reads.unchanged(&self.project.store.digests)))
+    }
+
     /// Reuses the slot's result, or else calls `work` with its empty output folder and keeps it.
     /// `work` writes its compiler scripts into [`Slot::scratch`], where they note what they read.
     pub fn reuse_or(
@@ -70,8 +76,7 @@ impl<'a> Build<'a> {
         key: &impl Serialize,
         work: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<()> {
-        let kept = slot.reuse::<Reads>(key)?;
-        if kept.is_some_and(|reads| reads.unchanged(&self.project.store.digests)) {
+        if self.is_kept(slot, key)? {
             return Ok(());
         }
         let (started, mut reads) = (SystemTime::now(), Reads::default());

@@ -95,7 +95,7 @@ fn files_at(path: &Path) -> Option<Vec<PathBuf>> {
     path.metadata().ok()?;
     let is_source = |entry: &walkdir::DirEntry| {
         entry.file_name() != ".git"
-            && !(entry.file_type().is_dir() && entry.path().join("CACHEDIR.TAG").exists())
+            && !(entry.file_type().is_dir() && crate::files::is_cache_dir(entry.path()))
     };
     let walk = walkdir::WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_source);
     let files = walk.flatten().filter(|entry| !entry.file_type().is_dir()).take(FOLDER_LIMIT + 1);

@@ -66,12 +66,17 @@ fn under_supervisor(program: &OsStr, limit: Option<Duration>) -> Command {
 
 /// Runs a short command and returns its standard output, trimmed.
 pub fn output(command: &mut Command) -> Result<String> {
+    Ok(String::from_utf8_lossy(&output_bytes(command)?).trim_end().to_owned())
+}
+
+/// As [`output`], for file names and contents, which need not be text.
+pub fn output_bytes(command: &mut Command) -> Result<Vec<u8>> {
     let done = command.output().with_context(|| format!("cannot run `{}`", describe(command)))?;
     if !done.status.success() {
         let stderr = String::from_utf8_lossy(&done.stderr);
         bail!("`{}` failed ({})\n{}", describe(command), done.status, stderr.trim_end());
     }
-    Ok(String::from_utf8_lossy(&done.stdout).trim_end().to_owned())
+    Ok(done.stdout)
 }
 
 /// Opens `log` for appending.

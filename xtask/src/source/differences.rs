@@ -103,7 +103,9 @@ impl<'a> Comparison<'a> {
 fn is_checked_out_form(dir: &Path, entry: &Entry, copy: &Path) -> Result<bool> {
     let Ok(name) = copy.strip_prefix(dir) else { return Ok(false) };
     let mut show = git::unconfigured(dir);
-    let form = git::run(show.args(["cat-file", "--filters", "--path"]).arg(name).arg(&entry.id))?;
+    let form = process::output_bytes(
+        show.args(["cat-file", "--filters", "--path"]).arg(name).arg(&entry.id),
+    )?;
     let held = digest::of_file(copy)?;
     let is_pointer_to_it = form.starts_with(b"version https://git-lfs.")
         && String::from_utf8_lossy(&form).contains(&format!("\noid sha256:{held}\n"));

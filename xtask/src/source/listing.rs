@@ -193,7 +193,7 @@ impl Listing {
     }
 
     fn is_generated(&self, dir: &Path) -> bool {
-        let is_marked = || dist::is_output(dir) || dir.join("CACHEDIR.TAG").exists();
+        let is_marked = || dist::is_output(dir) || files::is_cache_dir(dir);
         self.generated.iter().any(|it| it == dir) || !self.dirs.contains(dir) && is_marked()
     }
 
@@ -236,11 +236,11 @@ impl Listing {
         for (path, standing) in &self.files {
             let (Some(to), from) = (place(path), mirror::place(root, path)) else { continue };
             if from.is_symlink() {
-                mirror::copy(&from, &to)?;
+                files::copy_entry(&from, &to)?;
             } else if !standing.wanted && is_compiled(&from) {
                 copy.left_out.extend(path.starts_with(dir).then(|| super::relative(path, dir)));
             } else if from.is_file() {
-                mirror::copy(&from, &to)?;
+                files::copy_entry(&from, &to)?;
                 files::open(&to)?.set_modified(UNIX_EPOCH + Duration::from_secs(time))?;
             }
         }

@@ -34,14 +34,6 @@ pub fn resolve(path: &Path) -> PathBuf {
     resolved
 }
 
-/// Copies a file, or a link as a link.
-pub fn copy(from: &Path, to: &Path) -> Result<()> {
-    match fs::read_link(from) {
-        Ok(destination) => files::symlink(&destination, to),
-        Err(_) => files::copy(from, to),
-    }
-}
-
 pub fn update(listing: &Listing, root: &Path, digests: &Digests) -> Result<Updated> {
     let wanted: BTreeMap<PathBuf, &PathBuf> =
         listing.files.keys().map(|path| (place(root, path), path)).collect();
@@ -63,7 +55,7 @@ pub fn update(listing: &Listing, root: &Path, digests: &Digests) -> Result<Updat
             Ok(live) if held.as_ref() == Some(&live) => {}
             Ok(_) => {
                 files::remove(&place)?;
-                copy(path, &place)?;
+                files::copy_entry(path, &place)?;
                 // The project's file may have changed again, and only the copy counts.
                 held = Some(content(&place, digests)?);
                 changed.push(place.clone());
@@ -89,7 +81,7 @@ fn remove_others(
     dirs: &[PathBuf],
     git_dirs: &[PathBuf],
 ) -> Result<Vec<PathBuf>> {
-    let parents = wanted.keys().chain(git_dirs).filter_map(|file| file.parent());
+    let parents = wanted.keys().filter_map(|file| file.parent());
     let innermost: BTreeSet<&Path> = parents.chain(dirs.iter().map(PathBuf::as_path)).collect();
     let dirs: BTreeSet<&Path> = innermost.into_iter().flat_map(Path::ancestors).collect();
     let mut removed = Vec::new();

@@ -249,7 +249,7 @@ pub fn check_out(live: &Config, snapshot: &Snapshot, commit: &str, to: &Path) ->
         let place = mirror::place(to, path);
         let is_behind_link = || place.ancestors().any(Path::is_symlink);
         if standing.borrowed && !place.exists() && !is_behind_link() {
-            mirror::copy(&snapshot.place(path), &place)?;
+            files::copy_entry(&snapshot.place(path), &place)?;
         }
     }
     Ok(mirror::place(to, &live.root))

@@ -52,7 +52,8 @@ impl Repository {
         let repository = Repository::at(top)?;
         let is_ignored = dir != top
             && !repository.tracked().any(|path| path.starts_with(dir))
-            && git::run(git::command(top).args(["check-ignore", "--"]).arg(dir)).is_ok();
+            && process::output_bytes(git::command(top).args(["check-ignore", "--"]).arg(dir))
+                .is_ok();
         Ok((!is_ignored).then_some(repository))
     }
 
@@ -84,7 +85,8 @@ impl Repository {
             staged: BTreeSet::new(),
         };
         if let Some(commit) = &repository.commit {
-            let tree = git::run(git::command(top).args(["ls-tree", "-r", "-z", commit]))?;
+            let tree =
+                process::output_bytes(git::command(top).args(["ls-tree", "-r", "-z", commit]))?;
             let entries = records(&tree).map(|record| {
                 let (name, entry) = parse_entry(record).context("cannot read `git ls-tree`")?;
                 Ok((top.join(name), entry))
@@ -121,7 +123,8 @@ impl Repository {
     }
 
     fn list(&self, flags: &[&str]) -> Result<Vec<PathBuf>> {
-        let names = git::run(git::command(&self.top).args(["ls-files", "-z"]).args(flags))?;
+        let names =
+            process::output_bytes(git::command(&self.top).args(["ls-files", "-z"]).args(flags))?;
         let path = |name| self.top.join(OsStr::from_bytes(name)).components().collect();
         Ok(records(&names).map(path).collect())
     }
@@ -140,7 +143,8 @@ impl Repository {
             files::write(&git_dir.join(STAMP), stamp)?;
         }
         // `git diff-index` takes a file for changed until the index has its times.
-        git::run(git::unconfigured(dir).args(["update-index", "-q", "--refresh"])).map(drop)
+        process::output_bytes(git::unconfigured(dir).args(["update-index", "-q", "--refresh"]))
+            .map(drop)
     }
 
     fn write_stand_in(&self, dir: &Path) -> Result<()> {
@@ -159,21 +163,24 @@ impl Repository {
         }
         if let Some(commit) = &self.commit {
             write(self.branch.as_deref().unwrap_or("HEAD"), format!("{commit}\n").as_bytes())?;
-            git::run(git::unconfigured(dir).args(["read-tree", commit]))?;
+            process::output_bytes(git::unconfigured(dir).args(["read-tree", commit]))?;
         }
         let staged = self.staged.iter().filter_map(|path| path.strip_prefix(&self.top).ok());
         let staged: Vec<&Path> = staged.filter(|name| dir.join(name).is_file()).collect();
         for names in staged.chunks(git::PATHS_PER_CALL) {
             let add = ["update-index", "--add", "--replace", "--info-only", "--"];
-            git::run(git::unconfigured(dir).args(add).args(names))?;
+            process::output_bytes(git::unconfigured(dir).args(add).args(names))?;
         }
         // Without the user's filter, git would compare these with their pointers.
-        let large =
-            git::run(git::unconfigured(dir).args(["ls-files", "-z", ":(attr:filter=lfs)"]))?;
+        let large = process::output_bytes(git::unconfigured(dir).args([
+            "ls-files",
+            "-z",
+            ":(attr:filter=lfs)",
+        ]))?;
         for names in
             Vec::from_iter(records(&large).map(OsStr::from_bytes)).chunks(git::PATHS_PER_CALL)
         {
-            git::run(
+            process::output_bytes(
                 git::unconfigured(dir)
                     .args(["update-index", "--assume-unchanged", "--"])
                     .args(names),

@@ -12,7 +12,7 @@ use crate::config::{CargoRecipe, Fixtures, Recipe};
 use crate::store::Slot;
 use crate::target::Arch;
 use crate::tools::Tool;
-use crate::{dist, process, source};
+use crate::{dist, files, process, source};
 
 /// Returns a folder with the outputs in their places.
 pub fn product(build: Build, slot: &Slot) -> Result<PathBuf> {
@@ -56,7 +56,7 @@ fn explain_ignored(error: anyhow::Error, build: Build, slot: &Slot) -> anyhow::E
     }
     let is_named = |path: &PathBuf| {
         let mut below = walkdir::WalkDir::new(path).into_iter().flatten().take(5000);
-        let is_output = path.join("CACHEDIR.TAG").exists() || dist::is_output(path);
+        let is_output = files::is_cache_dir(path) || dist::is_output(path);
         !is_output && below.any(|entry| words.contains(entry.file_name()))
     };
     let ignored = if complaints.is_empty() { Vec::new() } else { build.project.source.ignored() };
