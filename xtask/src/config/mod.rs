@@ -2,6 +2,7 @@
 
 mod checks;
 mod deb;
+mod github;
 mod github_server;
 pub mod image;
 mod inputs;
@@ -23,12 +24,13 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 pub use self::deb::Deb;
+pub use self::github::Github;
 pub use self::github_server::GithubServer;
 pub use self::image::Image;
 pub use self::make::{MakeRecipe, MakeSource};
 pub use self::need::Need;
 pub use self::publish::GithubRepo;
-pub use self::runners::{Github, Runners};
+pub use self::runners::Runners;
 pub use self::settings::{Builder, Settings};
 pub use self::source::{Source, resolve_inside};
 use crate::cpu::Cpu;

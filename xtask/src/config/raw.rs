@@ -8,7 +8,8 @@ use toml::Spanned;
 
 use super::Need;
 use super::deb::RawDeb;
-use super::runners::{Github, RawLists, RawPolicy};
+use super::github::Github;
+use super::runners::{RawLists, RawPolicy};
 use super::settings::{Builder, RawSettings};
 use crate::cpu::Cpu;
 use crate::target::{Arch, GlibcVersion, Libc};

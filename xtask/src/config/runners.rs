@@ -1,4 +1,4 @@
-//! `[runners]`, `[policy]` and `[github]`: where checks run, and which results count.
+//! `[runners]` and `[policy]`: where checks run, and which results count.
 
 use std::collections::BTreeMap;
 
@@ -18,16 +18,6 @@ pub type RawLists = BTreeMap<Text, Spanned<Vec<Runner>>>;
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct RawPolicy {
     hardware: Vec<Text>,
-}
-
-/// What the generated workflows need to know.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table")]
-pub struct Github {
-    /// The arguments that make `cargo install` find Tierone.
-    pub install: Vec<String>,
-    /// A shell script that prepares a machine for building and for the workspace's tests.
-    pub setup: Option<String>,
 }
 
 /// Each target's runners, in order of preference.

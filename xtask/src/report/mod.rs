@@ -5,6 +5,7 @@ pub mod html;
 pub mod junit;
 pub mod progress;
 pub mod summary;
+mod template;
 
 use std::io::Write;
 

@@ -1,23 +1,22 @@
-
 permissions: {}
 
 jobs:
   build:
     name: Build
-    runs-on: %builder%
+    runs-on: <% builder %>
     timeout-minutes: 120
     permissions:
       contents: read
     defaults:
       run:
-        working-directory: %folder%
+        working-directory: <% folder|quoted %>
     env:
       # A pull request from a fork gets QEMU, never your own machines.
       TIERONE_RISCV64_RUNNER: ${{ (github.event_name != 'pull_request' || github.event.pull_request.head.repo.full_name == github.repository) && vars.TIERONE_RISCV64_RUNNER || '' }}
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
     steps:
-%prepare%
+#% include "prepare"
       - name: Plan the checks
         id: plan
         run: |
@@ -27,16 +26,16 @@ jobs:
         env:
           TIERONE_WORK_DIR: ${{ runner.temp }}/target/tierone
         run: |
-          "$RUNNER_TEMP/handover/bin/tierone" release%release-flags% --out "$RUNNER_TEMP/handover/dist" \
+          "$RUNNER_TEMP/handover/bin/tierone" release<% release_flags %> --out "$RUNNER_TEMP/handover/dist" \
             --bundles "$RUNNER_TEMP/bundles" --for-github
           tar -cf "$RUNNER_TEMP/built.tar" -C "$RUNNER_TEMP" handover
-      - uses: %actions/upload-artifact%
+      - uses: <% action("upload-artifact") %>
         with:
           name: built
           path: ${{ runner.temp }}/built.tar
           overwrite: true
           retention-days: 7
-      - uses: %actions/upload-artifact%
+      - uses: <% action("upload-artifact") %>
         with:
           name: bundles
           path: ${{ runner.temp }}/bundles
@@ -58,14 +57,16 @@ jobs:
       RESULTS: results/${{ matrix.name }}.json
       TARGET: ${{ matrix.target }}
     steps:
-      - uses: %actions/download-artifact%
+      - uses: <% action("download-artifact") %>
         with:
           name: bundles
-      - uses: %actions/cache% # if cached
-        if: ${{ matrix.emulated }} # if cached
-        with: # if cached
-          path: ~/.cache/tierone # if cached
-          key: check-${{ matrix.name }} # if cached
+#% if cached
+      - uses: <% action("cache") %>
+        if: ${{ matrix.emulated }}
+        with:
+          path: ~/.cache/tierone
+          key: check-${{ matrix.name }}
+#% endif
       - name: Allow perf events
         if: ${{ matrix.disposable }}
         continue-on-error: true
@@ -80,7 +81,7 @@ jobs:
         run: |
           docker run --rm --init --network none --cap-add PERFMON --volume "$PWD:/work" --workdir /work "$IMAGE" \
             "$BUNDLE/tierone" check --target "$TARGET" --out "$RESULTS"
-      - uses: %actions/upload-artifact%
+      - uses: <% action("upload-artifact") %>
         if: ${{ !cancelled() }}
         with:
           name: results-${{ matrix.name }}
@@ -92,13 +93,13 @@ jobs:
     name: Merge the results
     needs: [build, check]
     if: ${{ !cancelled() && needs.build.result == 'success' }}
-    runs-on: %builder%
+    runs-on: <% builder %>
     timeout-minutes: 15
     steps:
-      - uses: %actions/download-artifact%
+      - uses: <% action("download-artifact") %>
         with:
           name: built
-      - uses: %actions/download-artifact%
+      - uses: <% action("download-artifact") %>
         with:
           pattern: results-*
           path: results
@@ -114,13 +115,13 @@ jobs:
         run: |
           handover/bin/tierone report handover/dist --format markdown >> "$GITHUB_STEP_SUMMARY"
           handover/bin/tierone report handover/dist --format junit > junit.xml
-      - uses: %actions/upload-artifact%
+      - uses: <% action("upload-artifact") %>
         if: ${{ !cancelled() }}
         with:
           name: junit
           path: junit.xml
           overwrite: true
-      - uses: %actions/upload-artifact%
+      - uses: <% action("upload-artifact") %>
         with:
           name: checked
           path: checked.tar

@@ -1,4 +1,5 @@
-name: %title%
+<% header %>
+name: <% title %>
 
 on:
   pull_request:
@@ -6,5 +7,11 @@ on:
     branches: [main, master]
 
 concurrency:
-  group: %group%-${{ github.ref }}
+  group: <% group %>-${{ github.ref }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+#% include "build"
+#% if tests
+
+#% include "test"
+#% endif

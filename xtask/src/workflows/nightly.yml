@@ -1,4 +1,5 @@
-name: %title%
+<% header %>
+name: <% title %>
 
 on:
   schedule:
@@ -6,5 +7,9 @@ on:
   workflow_dispatch:
 
 concurrency:
-  group: %group%
+  group: <% group %>
   cancel-in-progress: false
+
+#% include "build"
+
+#% include "publish"

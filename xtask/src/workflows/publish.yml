@@ -1,8 +1,7 @@
-
   publish:
     name: Publish
     needs: [check, merge]
-    runs-on: %builder%
+    runs-on: <% builder %>
     timeout-minutes: 60
     environment: release
     permissions:
@@ -12,21 +11,21 @@
       packages: write # pushes the images
     defaults:
       run:
-        working-directory: %folder%
+        working-directory: <% folder|quoted %>
     steps:
-      - uses: %actions/checkout%
+      - uses: <% action("checkout") %>
         with:
           # The notes list the commits since the last tag.
           fetch-depth: 0
           persist-credentials: false
-      - uses: %actions/download-artifact%
+      - uses: <% action("download-artifact") %>
         with:
           name: checked
           path: ${{ runner.temp }}
       - name: Unpack the release
         run: tar -xf "$RUNNER_TEMP/checked.tar" -C "$RUNNER_TEMP"
       # GitHub attests private repositories only on its Enterprise plan.
-      - uses: %actions/attest-build-provenance%
+      - uses: <% action("attest-build-provenance") %>
         if: ${{ !github.event.repository.private }}
         with:
           subject-checksums: ${{ runner.temp }}/handover/dist/SHA256SUMS
