@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
+pub use tierone_harness::skip;
 
 pub const NEPER: &str = env!("CARGO_BIN_EXE_neper");
 pub const PROGRAMS: [&str; 5] = ["tcp_rr", "tcp_crr", "tcp_stream", "udp_rr", "udp_stream"];
@@ -19,13 +20,11 @@ pub const PROGRAMS: [&str; 5] = ["tcp_rr", "tcp_crr", "tcp_stream", "udp_rr", "u
 const PATIENCE: Duration = Duration::from_secs(90);
 const PORTS: u16 = 8;
 
-/// Says why a test did not run, past the test runner's capture of output.
-pub fn skip(reason: &str) {
-    let test = std::thread::current().name().unwrap_or_default().to_owned();
-    let _ = writeln!(std::io::stderr(), "skipped {test}: {reason}");
-}
-
+/// Whether a program is installed, and this machine lets it do what `flags` ask.
 pub fn has_tool(name: &str, flags: &[&str]) -> bool {
+    if tierone_harness::program(name).is_none() {
+        return false;
+    }
     let works = Command::new(name).args(flags).output().is_ok_and(|output| output.status.success());
     if !works {
         skip(&format!("`{name} {}` does not work here", flags.join(" ")));

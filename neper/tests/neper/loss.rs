@@ -71,6 +71,9 @@ struct Network {
 
 impl Network {
     fn new(program: &'static str) -> Option<Network> {
+        for tool in ["ip", "nft", "nsenter"] {
+            tierone_harness::program(tool)?;
+        }
         if !has_tool(
             "unshare",
             &["--net", "sh", "-ec", "nft add table ip probe; ip link add type veth"],

@@ -3,6 +3,9 @@
 //! With `TIERONE_NEPER_PEER` set to the folder of google/neper's built programs, `peer` also runs
 //! them as the other end.
 
+#[macro_use]
+extern crate tierone_harness;
+
 mod command_line;
 mod extras;
 mod failures;
@@ -12,3 +15,7 @@ mod measurement;
 mod peer;
 mod protocol;
 mod sockets;
+
+fn main() -> std::process::ExitCode {
+    tierone_harness::run()
+}

@@ -7,6 +7,10 @@
 // The library's file name, libasyncProfiler.so, is part of the interface.
 #![allow(non_snake_case)]
 
+#[cfg(test)]
+#[macro_use]
+extern crate tierone_harness;
+
 mod clock;
 mod control;
 mod cpu;
@@ -107,4 +111,9 @@ unsafe fn copy_options(text: *const c_char) -> String {
     }
     // SAFETY: callers pass a C string.
     unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+}
+
+#[cfg(test)]
+fn main() -> std::process::ExitCode {
+    tierone_harness::run()
 }

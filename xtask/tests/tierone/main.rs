@@ -1,5 +1,8 @@
 //! Drives the real `tierone` on small projects, with real compilers and emulators.
 
+#[macro_use]
+extern crate tierone_harness;
+
 mod apt;
 mod audit;
 mod baseline;
@@ -39,3 +42,7 @@ mod usage;
 mod vm;
 mod workflow_trust;
 mod workflows;
+
+fn main() -> std::process::ExitCode {
+    tierone_harness::run()
+}

@@ -51,7 +51,7 @@ fn c_checks() -> Vec<String> {
 #[test]
 fn every_number_matches_the_jdks_header() {
     let Some(include) = include_folder() else {
-        return eprintln!("skipped: no JDK with jvmti.h");
+        return tierone_harness::lacks("a JDK with jvmti.h");
     };
     let check = |it: &String| format!("if (!({it})) puts(\"{it}\");\n");
     let program = format!(

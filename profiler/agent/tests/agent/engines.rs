@@ -61,7 +61,10 @@ fn perf_events_give_kernel_frames_and_count_other_things() {
          agent:stop,file=switches.collapsed",
     );
     if !run.stderr.contains("cpu-clock, with kernel frames") {
-        return eprintln!("skipped: {}", run.stderr);
+        return tierone_harness::skip(&format!(
+            "perf events give no kernel frames: {}",
+            run.stderr
+        ));
     }
     let stacks = run.read("cpu.collapsed");
     let in_kernel = |line: &&str| line.contains("Natives.readZeroes;") && line.contains("_[k]");

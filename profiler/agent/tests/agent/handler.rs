@@ -36,11 +36,11 @@ const FORBIDDEN: &[&str] =
 
 fn release_agent() -> Option<&'static Path> {
     static AGENT: OnceLock<PathBuf> = OnceLock::new();
-    let has_objdump = Command::new("objdump").arg("--version").output().is_ok();
-    if !(cfg!(target_arch = "x86_64") && has_objdump) {
-        eprintln!("skipped: needs objdump on x64");
+    if !cfg!(target_arch = "x86_64") {
+        tierone_harness::skip("it reads x64 instructions");
         return None;
     }
+    tierone_harness::program("objdump")?;
     let given = std::env::var_os("TIERONE_RELEASE_AGENT");
     Some(AGENT.get_or_init(|| given.map_or_else(|| build_agent("release"), Into::into)))
 }

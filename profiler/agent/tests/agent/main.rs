@@ -1,11 +1,14 @@
 //! Runs the agent in real JVMs. `TIERONE_AGENT` names a library to test in place of a new build.
 
+#[macro_use]
+extern crate tierone_harness;
+
 /// The rig of the default JDK. Without one, the test says so and ends.
 macro_rules! rig {
     () => {
         match crate::support::default_rig() {
             Some(rig) => rig,
-            None => return eprintln!("skipped: no JDK in TIERONE_JAVA or on the path"),
+            None => return tierone_harness::lacks("a JDK in TIERONE_JAVA or on the path"),
         }
     };
 }
@@ -19,3 +22,7 @@ mod rig;
 mod safety;
 mod soak;
 mod support;
+
+fn main() -> std::process::ExitCode {
+    tierone_harness::run()
+}

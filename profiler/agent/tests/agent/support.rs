@@ -35,15 +35,26 @@ pub fn default_rig() -> Option<&'static Rig> {
     }))
 }
 
-/// A rig for each of these JDKs that the tests are given, or else the default one.
+fn java_of(version: u32) -> Option<PathBuf> {
+    env::var_os(format!("TIERONE_JAVA_{version}")).map(PathBuf::from)
+}
+
+/// The calling test lacks each of these JDKs that it is not given.
+pub fn expect_jdks<'a>(versions: impl IntoIterator<Item = &'a u32>) {
+    for version in versions.into_iter().filter(|&&version| java_of(version).is_none()) {
+        tierone_harness::lacks(&format!("TIERONE_JAVA_{version}"));
+    }
+}
+
+/// [`given_rigs`], for a test that is whole only with all of them.
 pub fn rigs_of(versions: &[u32], default: &Rig) -> Vec<Rig> {
-    let rig_of = |version: &u32| {
-        let java = env::var_os(format!("TIERONE_JAVA_{version}"));
-        if java.is_none() {
-            eprintln!("skipped JDK {version}: TIERONE_JAVA_{version} is not set");
-        }
-        Some(Rig { java: java?.into(), ..default.clone() })
-    };
+    expect_jdks(versions);
+    given_rigs(versions, default)
+}
+
+/// A rig for each of these JDKs that the tests are given, or else the default one.
+pub fn given_rigs(versions: &[u32], default: &Rig) -> Vec<Rig> {
+    let rig_of = |&version: &u32| Some(Rig { java: java_of(version)?, ..default.clone() });
     let rigs: Vec<_> = versions.iter().filter_map(rig_of).collect();
     if rigs.is_empty() { vec![default.clone()] } else { rigs }
 }

@@ -19,7 +19,7 @@ fn install() -> Option<Install> {
     let tried = install.asprof("--ebpf -d 0", jvm.pid());
     // A probe that the kernel refuses is our fault.
     if tried.errors.starts_with("Cannot profile with eBPF") && !tried.errors.contains("refused") {
-        eprintln!("skipped: {}", tried.errors);
+        tierone_harness::skip(&tried.errors);
         return None;
     }
     tried.succeeds();

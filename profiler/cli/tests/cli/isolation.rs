@@ -20,6 +20,7 @@ fn works(command: &mut Command) -> bool {
 
 /// Runs `script` as process 1 of new pid and mount namespaces.
 pub fn container(script: &str) -> Option<Command> {
+    tierone_harness::program("unshare")?;
     let unshare = |script| {
         let mut command = Command::new("unshare");
         command.args([
@@ -35,7 +36,7 @@ pub fn container(script: &str) -> Option<Command> {
         command
     };
     if !works(&mut unshare("true")) {
-        eprintln!("skipped: this user may not create namespaces");
+        tierone_harness::skip("this user may not create namespaces");
         return None;
     }
     Some(unshare(script))
@@ -65,7 +66,7 @@ fn root_profiles_another_users_jvm_and_not_the_other_way() {
     };
     let usable = |java: &_| works(as_nobody(Command::new(java)).arg("-version"));
     let Some(java) = every_java().into_iter().chain(["/usr/bin/java".into()]).find(usable) else {
-        return eprintln!("skipped: needs root, and a JDK that other users may run");
+        return tierone_harness::skip("it takes root, and a JDK that other users may run");
     };
     let theirs = install.spin(&mut as_nobody(Command::new(java)));
     // That user may not write here, so the profile is handed over.

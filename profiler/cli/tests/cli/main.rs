@@ -1,3 +1,6 @@
+#[macro_use]
+extern crate tierone_harness;
+
 mod attach;
 mod ebpf;
 mod isolation;
@@ -5,3 +8,7 @@ mod jfrconv;
 mod refusals;
 mod released;
 mod support;
+
+fn main() -> std::process::ExitCode {
+    tierone_harness::run()
+}

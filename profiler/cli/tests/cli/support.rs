@@ -54,7 +54,7 @@ pub struct Install(TempDir);
 impl Install {
     pub fn new() -> Option<Self> {
         let Some([library, classes]) = parts() else {
-            eprintln!("skipped: no JDK is installed");
+            tierone_harness::lacks("a JDK");
             return None;
         };
         let install = Self(tempfile::tempdir_in("/tmp").unwrap());

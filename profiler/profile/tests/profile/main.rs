@@ -1,3 +1,6 @@
+#[macro_use]
+extern crate tierone_harness;
+
 mod browser;
 mod jdk;
 mod options;
@@ -5,3 +8,7 @@ mod protobuf;
 mod recordings;
 mod support;
 mod text;
+
+fn main() -> std::process::ExitCode {
+    tierone_harness::run()
+}

@@ -24,10 +24,10 @@ pub fn parse_collapsed(text: &str, methods: &mut Methods) -> Profile {
     profile
 }
 
-/// What a program prints, or `None` with a note when it is not installed.
+/// What a program prints, or `None` when the test lacks it.
 pub fn output_of(command: &mut Command) -> Option<String> {
     let Ok(output) = command.output() else {
-        eprintln!("skipped: {:?} is not installed", command.get_program());
+        tierone_harness::lacks(&command.get_program().to_string_lossy());
         return None;
     };
     let errors = String::from_utf8_lossy(&output.stderr);

@@ -1,5 +1,8 @@
 //! Unwinds and names real code in this process. `CC` and `OBJCOPY` choose the tools that build it.
 
+#[macro_use]
+extern crate tierone_harness;
+
 mod naming;
 mod unwinding;
 
@@ -13,6 +16,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::TempDir;
 use tierone_unwind::Memory;
+
+fn main() -> std::process::ExitCode {
+    tierone_harness::run()
+}
 
 /// This process's memory, through a system call that fails and does not fault.
 struct OwnMemory(File);

@@ -31,7 +31,7 @@ fn rust_and_libc_functions_have_their_names() {
 fn the_vdso_is_named_from_memory() {
     let native = Native::current();
     if !native.libraries().iter().any(|it| it.name() == "[vdso]") {
-        return eprintln!("skipped: this process has no vDSO");
+        return tierone_harness::skip("this process has no vDSO");
     }
     let names = ["__vdso_clock_gettime", "__kernel_clock_gettime"];
     let pc = names.iter().find_map(|it| native.find_symbol("[vdso]", it));

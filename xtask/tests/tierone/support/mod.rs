@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
+pub use tierone_harness::{program, skip};
 
 pub const TIERONE: &str = env!("CARGO_BIN_EXE_tierone");
 
@@ -232,32 +233,13 @@ impl Run {
     }
 }
 
-/// Finds a program, or says that the calling test is skipped for the lack of it.
-pub fn program(name: &str) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let found = std::env::split_paths(&path)
-        .chain(["/usr/sbin".into()])
-        .map(|dir| dir.join(name))
-        .find(|it| it.is_file());
-    if found.is_none() {
-        skip(&format!("{name} is not installed"));
-    }
-    found
-}
-
-/// Whether to run a test that takes minutes. If not, it says that it is skipped.
+/// Whether to run a test that takes minutes. If not, it counts as skipped.
 pub fn soaks() -> bool {
     let wanted = std::env::var_os("TIERONE_SOAK").is_some();
     if !wanted {
         skip("it takes minutes; set TIERONE_SOAK=1 to run it");
     }
     wanted
-}
-
-/// Says why the calling test is skipped, past the harness's capture of output.
-pub fn skip(reason: &str) {
-    let line = format!("skipped {}: {reason}\n", std::thread::current().name().unwrap_or("a test"));
-    std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
 }
 
 #[track_caller]

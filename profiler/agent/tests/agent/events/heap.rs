@@ -41,7 +41,7 @@ fn a_recording_has_allocations_and_live_objects() {
 #[test]
 fn jdk_8_refuses_alloc_and_runs_on() {
     let Some(jdk) = Jdk::since(8).into_iter().find(|jdk| jdk.version == 8) else {
-        return eprintln!("skipped: no JDK 8");
+        return tierone_harness::lacks("JDK 8");
     };
     let run = jdk.run(&[&jdk.rig.agent_path("start,alloc"), "Allocs"]);
     assert!(run.stderr.contains("needs JDK 11"), "{}", run.stderr);

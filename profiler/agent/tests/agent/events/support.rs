@@ -9,7 +9,7 @@ use std::{env, fs};
 use tempfile::TempPath;
 
 use crate::rig::{self, Rig, Run, count, output_of};
-use crate::support::{EVERY_JDK, default_rig, jdk, rigs_of};
+use crate::support::{EVERY_JDK, default_rig, expect_jdks, given_rigs, jdk};
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/events");
 
@@ -22,9 +22,10 @@ impl Jdk {
     /// The JDKs of this version or later that the tests are given, oldest first.
     pub fn since(oldest: u32) -> Vec<&'static Jdk> {
         static ALL: LazyLock<Vec<Jdk>> = LazyLock::new(|| Jdk::all().unwrap_or_default());
+        expect_jdks(EVERY_JDK.iter().filter(|&&version| version >= oldest));
         let jdks: Vec<_> = ALL.iter().filter(|jdk| jdk.version >= oldest).collect();
         if jdks.is_empty() {
-            eprintln!("skipped: no JDK {oldest} or later");
+            tierone_harness::lacks(&format!("JDK {oldest} or later"));
         }
         jdks
     }
@@ -36,7 +37,7 @@ impl Jdk {
             let version = version.trim_start_matches("1.").parse().unwrap();
             Jdk { rig, version }
         };
-        Some(rigs_of(EVERY_JDK, &default).into_iter().map(with_version).collect())
+        Some(given_rigs(EVERY_JDK, &default).into_iter().map(with_version).collect())
     }
 
     pub fn agent(&self) -> &str {
