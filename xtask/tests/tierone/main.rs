@@ -31,6 +31,7 @@ mod plans;
 mod pushes;
 mod released;
 mod reports;
+mod schemas;
 mod self_hosted;
 mod snapshot;
 mod spellings;

@@ -17,6 +17,10 @@ fn install() -> Option<Install> {
 
     let jvm = outside(&install, &java(), "0");
     let tried = install.asprof("--ebpf -d 0", jvm.pid());
+    if tried.errors.contains("built without zig") {
+        tierone_harness::lacks("zig");
+        return None;
+    }
     // A probe that the kernel refuses is our fault.
     if tried.errors.starts_with("Cannot profile with eBPF") && !tried.errors.contains("refused") {
         tierone_harness::skip(&tried.errors);
