@@ -204,3 +204,44 @@ jobs:
         run: |
           "$RUNNER_TEMP/handover/bin/tierone" publish --out "$RUNNER_TEMP/handover/dist" \
             --github "$GITHUB_REPOSITORY" ${REGISTRY:+--registry "$REGISTRY"}
+
+  nightly:
+    name: Run the nightly script
+    runs-on: ubuntu-24.04
+    # The longest that GitHub's machines allow.
+    timeout-minutes: 360
+    permissions:
+      contents: read
+    defaults:
+      run:
+        working-directory: '.'
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          # A build may ask `git describe` for its version.
+          fetch-depth: 0
+          persist-credentials: false
+          submodules: recursive
+      - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: |
+            ~/.cache/tierone
+            ~/.cargo/git
+            ~/.cargo/registry
+            ${{ runner.temp }}/target
+          key: ${{ github.job }}-${{ hashFiles('**/Cargo.lock', '**/matrix.toml', '**/tierone.lock', '**/rust-toolchain*') }}
+          restore-keys: ${{ github.job }}-
+      - name: Set up the machine
+        run: '.ci/github-setup'
+      - name: Install Tierone
+        env:
+          CARGO_TARGET_DIR: ${{ runner.temp }}/target/install
+          # The project may pin a Rust that is too old for Tierone.
+          RUSTUP_TOOLCHAIN: stable
+        run: 'cargo install --locked --root "$RUNNER_TEMP/handover" --debug --path ./xtask'
+      - name: Install the project's Rust
+        run: rustup show active-toolchain || rustup toolchain install
+      - name: Put Tierone on PATH
+        run: echo "$RUNNER_TEMP/handover/bin" >> "$GITHUB_PATH"
+      - name: Run the script
+        run: '.ci/soak'

@@ -19,7 +19,7 @@ pub fn run() -> Result<()> {
         Ok(())
     };
     offer(&here.join(config::FILE_NAME), &|| {
-        starter::matrix(&here, workflows::install::own_origin())
+        starter::matrix(&here, workflows::origin::own().map(|it| it.setting()))
     })?;
     let config = Config::find(&here)?;
     if fs::read(here.join(config::FILE_NAME))?.starts_with(starter::SCHEMA_LINE.as_bytes()) {

@@ -195,7 +195,7 @@ impl Config {
             test_needs: raw.test.needs,
             runners: Runners::check(source, raw.runners)?,
             hardware: raw.policy.hardware(source, &targets)?,
-            github: raw.github,
+            github: raw.github.check(source)?,
         })
     }
 

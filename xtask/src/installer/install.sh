@@ -90,7 +90,20 @@ unpack() {
     tar -xzof "$work/$7" -C "$work"
 }
 
-# Takes the same words. Files appear by rename, so that a running program can be replaced.
+# Says where the release can be fetched again, and holds every value that this script was made from.
+write_receipt() {
+    case $from in
+    # Neither a login nor an address that moves on to the next release is worth keeping.
+    *@* | */latest | */latest/*) address=$release_url ;;
+    http://* | https://*) address=$from ;;
+    *) address=$release_url ;;
+    esac
+    printf '%s\n' "$address" "$template" "$release" "$release_url" "$machines" "$tarballs" >"$work/receipt"
+    mkdir -p "$1"
+    mv -f "$work/receipt" "$1/install-receipt"
+}
+
+# Takes the same words as `unpack`. Files appear by rename, so that a running program can be replaced.
 install() {
     (
         cd "$work/${7%.tar.gz}"
@@ -104,6 +117,7 @@ install() {
             mv -f "./$file" "$place"
         done
     )
+    write_receipt "$prefix/share/doc/$2"
     echo "Installed ${7%.tar.gz} in $prefix"
 }
 

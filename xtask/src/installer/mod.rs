@@ -7,6 +7,7 @@ use crate::process::quote;
 use crate::target::Arch;
 
 pub const FILE_NAME: &str = "install.sh";
+const TEMPLATE: &str = include_str!("install.sh");
 
 pub fn render(manifest: &Manifest) -> String {
     let tarballs = manifest.tarballs().map(|it| {
@@ -23,12 +24,22 @@ pub fn render(manifest: &Manifest) -> String {
     let machines =
         Arch::ALL.map(|arch| format!("{}={arch} {}={arch}", arch.row().machine, arch.row().oci));
     let url = manifest.download_url.as_ref().map(|url| format!("{url}/{}", manifest.tag));
+    fill(&manifest.tag, &url.unwrap_or_default(), &machines.join(" "), &String::from_iter(tarballs))
+}
+
+/// The script with these values, which it also writes into its receipts.
+pub fn fill(release: &str, release_url: &str, machines: &str, tarballs: &str) -> String {
     let facts = format!(
-        "release={}\nrelease_url={}\nmachines={}\ntarballs={}",
-        quote(&manifest.tag),
-        quote(url.unwrap_or_default()),
-        quote(machines.join(" ")),
-        quote(tarballs.collect::<String>())
+        "template={}\nrelease={}\nrelease_url={}\nmachines={}\ntarballs={}",
+        template_digest(),
+        quote(release),
+        quote(release_url),
+        quote(machines),
+        quote(tarballs)
     );
-    include_str!("install.sh").replacen("# FACTS", &facts, 1)
+    TEMPLATE.replacen("# FACTS", &facts, 1)
+}
+
+pub fn template_digest() -> String {
+    crate::digest::of_bytes(TEMPLATE)
 }

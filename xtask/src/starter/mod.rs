@@ -21,15 +21,14 @@ arch = [\"x64\", \"arm64\", \"riscv64\"]
 libc = [\"gnu\", \"musl\"]
 ";
 
-/// `install` has the arguments with which Cargo installs this Tierone, if they are known.
-pub fn matrix(dir: &Path, install: Option<Vec<String>>) -> Result<String> {
+/// `origin` is the line of `[github]` that installs this Tierone, if that is known.
+pub fn matrix(dir: &Path, origin: Option<String>) -> Result<String> {
     let products = match Workspace::load(dir)? {
         Some(workspace) => cargo_products(&workspace)?,
         None => make::product(dir)?,
     };
-    let github = install.map_or(String::new(), |arguments| {
-        let arguments = toml::Value::from(arguments);
-        format!("\n[github]\ninstall = {arguments}  # where the workflows get Tierone\n")
+    let github = origin.map_or(String::new(), |line| {
+        format!("\n[github]\n{line}  # where the workflows get Tierone\n")
     });
     Ok(format!("{SCHEMA_LINE}{HEADER}{github}{products}"))
 }

@@ -4,6 +4,7 @@
 
 pub mod install;
 pub mod jobs;
+pub mod origin;
 mod place;
 mod template;
 
@@ -11,9 +12,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use minijinja::context;
 use minijinja::value::Serde;
+use minijinja::{Value, context};
 
+use self::origin::Origin;
 use self::place::{HEADER, read};
 use crate::config::Config;
 use crate::files;
@@ -40,43 +42,56 @@ impl Kind {
     }
 }
 
-/// Writes the workflows that are out of date, and returns their paths.
+/// Writes the files that are out of date, and returns their paths.
 pub fn write(config: &Config) -> Result<Vec<PathBuf>> {
     stale(config).into_iter().map(|(path, text)| files::write(&path, text).map(|()| path)).collect()
 }
 
-/// The workflows whose files differ from what `config` gives, each with its right text.
+/// The files that differ from what `config` gives, each with its right text.
 pub fn stale(config: &Config) -> Vec<(PathBuf, String)> {
     let top = config.root.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&config.root);
+    let folder = Path::new(".").join(config.root.strip_prefix(top).unwrap_or(&config.root));
+    let action = format!(".github/actions/{}", place::action_name(&top.join(".github/actions")));
+    let origin = install::choose(config);
+    let shared = context! {
+        header => format!("{HEADER} Run that again instead of editing."),
+        folder => folder.components().as_path().to_string_lossy(),
+        action_folder => &action,
+        builder => Arch::X64.row().ci_label,
+        has_rust => config.workspace.is_some(),
+        setup => &config.github.setup,
+        nightly => &config.github.nightly,
+        tests => Serde(test_targets(config)),
+        ..install::values(origin.as_ref())
+    };
     let dir = top.join(".github/workflows");
-    let all = [Kind::Ci, Kind::Release, Kind::Nightly].map(|kind| {
+    let mut all = Vec::from([Kind::Ci, Kind::Release, Kind::Nightly].map(|kind| {
         let file = place::file_name(&dir, &kind.stem());
-        (dir.join(&file), render(config, top, kind, &file))
-    });
-    all.into_iter().filter(|(path, text)| read(path) != *text).collect()
+        (dir.join(&file), render(kind, &file, &shared))
+    }));
+    // A copy in the project is pinned by the project's own commit.
+    if let Some(Origin::Download { .. }) = origin {
+        all.push((top.join(action).join("action.yml"), template::render("action", shared)));
+    }
+    all.retain(|(path, text)| read(path) != *text);
+    all
 }
 
-fn render(config: &Config, top: &Path, kind: Kind, file: &str) -> String {
-    let folder = Path::new(".").join(config.root.strip_prefix(top).unwrap_or(&config.root));
+fn render(kind: Kind, file: &str, shared: &Value) -> String {
     // The user's workflow of the usual file name probably has the usual title too.
     let owner = if file.starts_with(&kind.stem()) { "" } else { "Tierone " };
     let values = context! {
-        header => format!("{HEADER} Run that again instead of editing."),
         title => format!("{owner}{}", kind.title()),
         // Groups are shared by a repository's workflows, and only the file's name is ours alone.
         group => format!("tierone/{file}"),
-        folder => folder.components().as_path().to_string_lossy(),
-        builder => Arch::X64.row().ci_label,
         // A release trusts nothing that another run left behind.
         cached => kind != Kind::Release,
-        install => install::script(config),
-        setup => &config.github.setup,
         release_flags => match kind {
             Kind::Ci => "",
             Kind::Release => " --tag \"$GITHUB_REF_NAME\"",
             Kind::Nightly => " --nightly",
         },
-        tests => Serde(test_targets(config)),
+        ..shared
     };
     template::render(&kind.stem(), values)
 }

@@ -13,3 +13,7 @@ concurrency:
 #% include "build"
 
 #% include "publish"
+#% if nightly is not none
+
+#% include "script"
+#% endif

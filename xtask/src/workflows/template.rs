@@ -4,13 +4,15 @@
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Error, UndefinedBehavior, Value};
 
-const TEMPLATES: [(&str, &str); 7] = [
+const TEMPLATES: [(&str, &str); 9] = [
+    ("action", include_str!("action.yml")),
     ("ci", include_str!("ci.yml")),
     ("release", include_str!("release.yml")),
     ("nightly", include_str!("nightly.yml")),
     ("build", include_str!("build.yml")),
     ("prepare", include_str!("prepare.yml")),
     ("test", include_str!("test.yml")),
+    ("script", include_str!("script.yml")),
     ("publish", include_str!("publish.yml")),
 ];
 

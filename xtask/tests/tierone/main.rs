@@ -3,6 +3,7 @@
 #[macro_use]
 extern crate tierone_harness;
 
+mod action;
 mod apt;
 mod audit;
 mod baseline;

@@ -1,6 +1,7 @@
 use std::fs;
 use std::process::Command;
 
+use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use crate::support::actions::expression::expand;
@@ -238,6 +239,20 @@ fn the_users_workflows_keep_their_files_and_their_groups() {
     project.run("workflows --check").exits(1).says("tierone-ci.yml");
     project.run("workflows").succeeds();
     assert_eq!(project.names_in(".github/workflows"), ours);
+}
+
+#[test]
+fn the_three_workflows_of_a_project() {
+    let project = Project::tool();
+    let download = format!("{{ url = 'https://example.org/v1', sha256 = '{}' }}", "0".repeat(64));
+    let github = format!("[github]\ndownload = {download}\nsetup = 'prepare'\nnightly = 'soak'\n");
+    project.append("matrix.toml", &github).run("workflows").succeeds();
+    let changes = |old: &str, new: &str| {
+        project.shell(&format!("cd .github/workflows && diff -U1 {old} {new} | tail -n +3")).stdout
+    };
+    assert_snapshot!("ci", project.read(".github/workflows/ci.yml"));
+    assert_snapshot!("release_against_ci", changes("ci.yml", "release.yml"));
+    assert_snapshot!("nightly_against_release", changes("release.yml", "nightly.yml"));
 }
 
 #[test]

@@ -69,34 +69,56 @@ impl Actions<'_> {
         let [workspace, temp] = ["workspace", "temp"].map(|it| self.dir.join(&name).join(it));
         shell("mkdir -p \"$1\" \"$2\"", [&workspace, &temp]);
         context["runner"]["temp"] = json!(temp);
+        fs::write(temp.join("path"), "").unwrap();
+        let passed = self.steps(job, &mut context, &name, ending);
+        ending.jobs.push(format!("{name}: {}", if passed { "passed" } else { "failed" }));
+        fs::remove_dir_all(self.dir.join(&name)).unwrap();
+        let outputs = job["outputs"].as_object().into_iter().flatten();
+        passed.then(|| outputs.map(|(key, value)| (key, expand(value, &context))).collect())
+    }
+
+    /// Runs the steps of a job, or of a composite action in the job `name`.
+    fn steps(&self, job: &Value, context: &mut Value, name: &str, ending: &mut Ending) -> bool {
+        let [workspace, temp] = ["workspace", "temp"].map(|it| self.dir.join(name).join(it));
         let mut passed = true;
         for step in job["steps"].as_array().unwrap() {
-            if !should_run(step, &context, passed) {
+            if !should_run(step, context, passed) {
+                continue;
+            }
+            if let Some(folder) = as_text(&step["uses"]).strip_prefix("./") {
+                let (runs, mut inside) = composite(&workspace.join(folder), step, context);
+                passed &= self.steps(&runs, &mut inside, name, ending);
                 continue;
             }
             let Some(script) = step["run"].as_str() else {
-                self.action(step, &context, &workspace);
+                ending.log += &format!("[{name}] uses {} {}\n", step["uses"], step["with"]["path"]);
+                self.action(step, context, &workspace);
                 continue;
             };
             assert!(!script.contains("${{"), "a value is pasted into a script: {script}");
             let output = temp.join("output");
             fs::write(&output, "").unwrap();
+            let added = fs::read_to_string(temp.join("path")).unwrap().replace('\n', ":");
+            let given = self.env.iter().find(|it| it.0 == "PATH").map(|it| it.1.clone());
+            let options = if step["shell"] == "bash" { "-eo" } else { "+o" };
             let mut bash = Command::new("bash");
             self.project
-                .isolate(bash.args(["-e", "-c", script]))
+                .isolate(bash.args([options, "pipefail", "-e", "-c", script]))
                 .current_dir(workspace.join(as_text(&job["defaults"]["run"]["working-directory"])))
                 .envs(self.env.iter().cloned())
+                .env("PATH", added + &given.unwrap_or_else(|| std::env::var("PATH").unwrap()))
                 .env("RUNNER_TEMP", &temp)
                 .env("GITHUB_ACTOR", as_text(&context["github"]["actor"]))
                 .env("TIERONE_WORK_DIR", temp.join("work"))
                 .env("GITHUB_OUTPUT", &output)
+                .env("GITHUB_PATH", temp.join("path"))
                 .env("GITHUB_STEP_SUMMARY", self.dir.join("summary.md"))
                 .env("GITHUB_REF_NAME", as_text(&context["github"]["ref_name"]))
                 .env("GITHUB_REPOSITORY", as_text(&context["github"]["repository"]));
             for (name, value) in
                 [job, step].into_iter().filter_map(|it| it["env"].as_object()).flatten()
             {
-                bash.env(name, as_text(&expand(value, &context)));
+                bash.env(name, as_text(&expand(value, context)));
             }
             let run = finish(&mut bash);
             ending.log += &format!("[{name}] {script}\n{}{}", run.stderr, run.stdout);
@@ -107,10 +129,7 @@ impl Actions<'_> {
                 context["steps"][as_text(&step["id"])]["outputs"][key] = value.into();
             }
         }
-        ending.jobs.push(format!("{name}: {}", if passed { "passed" } else { "failed" }));
-        fs::remove_dir_all(self.dir.join(&name)).unwrap();
-        let outputs = job["outputs"].as_object().into_iter().flatten();
-        passed.then(|| outputs.map(|(key, value)| (key, expand(value, &context))).collect())
+        passed
     }
 
     fn action(&self, step: &Value, context: &Value, workspace: &Path) {
@@ -145,6 +164,18 @@ impl Actions<'_> {
             other => panic!("{other} has no stand-in"),
         }
     }
+}
+
+/// The `runs` of the action in `folder`, and the context that `step` gives it.
+fn composite(folder: &Path, step: &Value, context: &Value) -> (Value, Value) {
+    let text = fs::read_to_string(folder.join("action.yml")).unwrap();
+    let action: Value = serde_yaml_ng::from_str(&text).unwrap();
+    let mut inside = json!({ "github": context["github"], "runner": context["runner"] });
+    for (name, input) in action["inputs"].as_object().unwrap() {
+        let value = step["with"].get(name).unwrap_or(&input["default"]);
+        inside["inputs"][name] = as_text(&expand(value, context)).into();
+    }
+    (action["runs"].clone(), inside)
 }
 
 /// A condition without a status function also requires that nothing has failed.
