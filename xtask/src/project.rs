@@ -1,22 +1,21 @@
 //! A project that is open for a run: its locked work folder, a snapshot of its source, and the tools.
 
-use std::env;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::Result;
+use fs_err as fs;
+use log::warn;
 
-use crate::builder::cargo_lock;
-use crate::cache::Cache;
+use build::Workshop;
+use build::source::{Snapshot, Wanted};
+use build::system::cargo;
+use model::Mistake;
+use model::nightly::Tag;
+use pack::shared::Shared;
+use sys::{Cache, Environment, Store, digest, env, files};
+use tools::Tools;
+
 use crate::config::Config;
-use crate::environment::Environment;
-use crate::mistake::Mistake;
-use crate::runner::Fleet;
-use crate::source::Snapshot;
-use crate::store::Store;
-use crate::tools::Tools;
-use crate::{digest, files};
 
 /// 2000-01-01. The commit's time would change every tarball with every commit.
 const DEFAULT_SOURCE_DATE: u64 = 946_684_800;
@@ -31,13 +30,6 @@ pub struct Project {
     pub environment: Environment,
     pub tools: Tools,
     pub store: Store,
-    pub fleet: Fleet,
-    /// Keeps the Cargo builds that run side by side from starting a compiler per core each.
-    pub jobs: jobserver::Client,
-    /// How many steps run at once.
-    pub width: usize,
-    /// Whether each step's log is printed.
-    pub verbose: bool,
     pub source_date_epoch: u64,
 }
 
@@ -47,45 +39,64 @@ impl Project {
         Project::open_in(live, &work_dir(live)?, outputs)
     }
 
+    pub fn workshop<'a>(&'a self, jobs: &'a jobserver::Client) -> Workshop<'a> {
+        Workshop {
+            root: &self.config.root,
+            home: &self.config.home,
+            workspace: self.config.workspace.as_ref(),
+            source: &self.source,
+            environment: &self.environment,
+            tools: &self.tools,
+            store: &self.store,
+            jobs,
+            epoch: self.source_date_epoch,
+        }
+    }
+
+    pub fn shared(&self) -> Shared<'_> {
+        Shared {
+            tools: &self.tools,
+            store: &self.store,
+            epoch: self.source_date_epoch,
+            commit: self.source.revision.commit.as_deref(),
+            is_nightly: Tag::parse(&self.config.publish.tag).is_some(),
+        }
+    }
+
     pub fn open_in(live: &Config, work: &Path, outputs: &[PathBuf]) -> Result<Project> {
         let source_date_epoch = source_date_epoch()?;
         let (cache, store) = (Cache::locate()?, Store::open(work)?);
         let home = snapshot_home(&cache, &store);
-        files::create_dir(&home)?;
+        fs::create_dir_all(&home)?;
         let mut generated = vec![store.root().to_owned(), cache.root().to_owned()];
         generated.extend(live.workspace.iter().map(|workspace| workspace.target_dir.clone()));
         generated.extend(store.paths().chain([home.clone()]));
         generated.extend_from_slice(outputs);
         let generated: Vec<PathBuf> = generated.iter().flat_map(|dir| dir.canonicalize()).collect();
 
-        let mut source = Snapshot::take(live, &generated, &home, &store)?;
+        let products = || live.products.values();
+        let wanted = Wanted {
+            root: &live.root,
+            workspace: live.workspace.as_ref(),
+            ignored: &live.inputs.ignored,
+            named: &live.inputs.named,
+            shipped: products().flat_map(|product| product.files.values()).collect(),
+            runs_commands: products().any(|product| product.fixtures.is_some()),
+        };
+        let mut source = Snapshot::take(&wanted, &generated, &home, &store)?;
         let config = Config::load(&source.place(&live.root), &live.root)?;
-        cargo_lock::settle(&config, &mut source, &store)?;
+        let with_cargo = config.products.values().find(|it| !it.recipe.cargo_packages().is_empty());
+        if let Some((workspace, product)) = config.workspace.as_ref().zip(with_cargo) {
+            cargo::settle(&config.root, workspace, product.targets[0], &mut source, &store)?;
+        }
         Ok(Project {
             environment: Environment::read(&config.inputs.env),
             tools: Tools::new(&config.root)?,
             config,
             source,
             store,
-            fleet: Fleet::default(),
-            jobs: jobserver::Client::new(cores() - 1)?,
-            width: cores().max(2),
-            verbose: false,
             source_date_epoch,
         })
-    }
-
-    /// Lets a build in `dir` see only the variables and the repository that its key holds.
-    pub fn confine(&self, command: &mut Command, dir: &Path) {
-        self.enter(command, dir);
-        self.environment.apply_to(command);
-    }
-
-    /// Runs `command` in `dir`, from where git finds no repository but the snapshot's.
-    pub fn enter(&self, command: &mut Command, dir: &Path) {
-        let above = [self.source.dir(), self.store.root()];
-        command.current_dir(dir).env("PWD", dir);
-        command.envs(env::join_paths(above).map(|above| ("GIT_CEILING_DIRECTORIES", above)));
     }
 }
 
@@ -100,13 +111,13 @@ pub fn clean(live: &Config) -> Result<PathBuf> {
     };
     ours.iter().try_for_each(|path| files::remove(path))?;
     for left in store.paths().filter(|path| path.exists()) {
-        eprintln!("warning: {} is left, as it may hold files of yours", left.display());
+        warn!("{} is left, as it may hold files of yours", left.display());
     }
     Ok(store.root().to_owned())
 }
 
-fn chosen_work_dir() -> Option<OsString> {
-    env::var_os("TIERONE_WORK_DIR").filter(|dir| !dir.is_empty())
+fn chosen_work_dir() -> Option<PathBuf> {
+    env::path("TIERONE_WORK_DIR")
 }
 
 fn work_dir(live: &Config) -> Result<PathBuf> {
@@ -131,12 +142,8 @@ fn place_in(cache: &Cache, dir: &Path) -> PathBuf {
     cache.root().join("projects").join(&id[..16])
 }
 
-pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
-}
-
 fn source_date_epoch() -> Result<u64, Mistake> {
-    match env::var("SOURCE_DATE_EPOCH").unwrap_or_default().trim() {
+    match env::text("SOURCE_DATE_EPOCH").unwrap_or_default().trim() {
         "" => Ok(DEFAULT_SOURCE_DATE),
         text => text.parse::<u32>().map(u64::from).map_err(|_| {
             Mistake(format!("SOURCE_DATE_EPOCH is `{text}`; give seconds since 1970, or unset it"))

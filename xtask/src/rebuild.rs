@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 
+use model::manifest::{ArtifactKind, Manifest};
+
 use crate::config::Config;
-use crate::manifest::{ArtifactKind, Manifest};
+use crate::pipeline::{self, Manner};
 use crate::plan::{Goal, Plan, Selection};
 use crate::project::Project;
-use crate::{pipeline, source};
 
 /// Builds the release's commit, or the working tree if it had none. Returns how many files were
 /// compared.
@@ -20,7 +21,7 @@ pub fn compare(original: &Config, sealed: &Manifest) -> Result<usize> {
     if let Some(commit) = sealed.commit.as_ref().filter(|_| !sealed.dirty)
         && (now.commit != sealed.commit || now.dirty_reason.is_some())
     {
-        let dir = source::check_out(original, &project.source, commit, &scratch_dir.join("clone"))?;
+        let dir = project.source.check_out(&original.root, commit, &scratch_dir.join("clone"))?;
         project = Project::open_in(&Config::find(&dir)?, &scratch_dir.join("clone-work"), &[])?;
     }
     let config = &mut project.config;
@@ -35,7 +36,7 @@ pub fn compare(original: &Config, sealed: &Manifest) -> Result<usize> {
     }
     let plan = Plan::new(config, &selection, Goal::Package)?;
     project.source_date_epoch = sealed.source_date_epoch;
-    let made = pipeline::run(&project, &plan, false)?;
+    let made = pipeline::run(&project, &plan, Manner::default())?;
     ensure!(made.errors.is_empty(), "the rebuild failed:\n{}", made.errors.join("\n"));
 
     let rebuilt: BTreeMap<_, _> =

@@ -1,11 +1,14 @@
-use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
+use fs_err as fs;
+
+use board::terminal;
+use sys::files;
 
 use crate::config::{self, Config, schema};
-use crate::starter::ignore;
-use crate::{files, report, starter, workflows};
+use crate::starter::{self, ignore};
+use crate::workflows;
 
 pub fn run() -> Result<()> {
     let here = std::env::current_dir()?;
@@ -15,7 +18,7 @@ pub fn run() -> Result<()> {
             files::write(file, text()?)?;
         }
         let name = file.strip_prefix(&here).unwrap_or(file).display();
-        report::print(format!("{}  {name}\n", if exists { "kept " } else { "wrote" }));
+        terminal::print(format!("{}  {name}\n", if exists { "kept " } else { "wrote" }));
         Ok(())
     };
     offer(&here.join(config::FILE_NAME), &|| {
@@ -23,20 +26,20 @@ pub fn run() -> Result<()> {
     })?;
     let config = Config::find(&here)?;
     if fs::read(here.join(config::FILE_NAME))?.starts_with(starter::SCHEMA_LINE.as_bytes()) {
-        offer(&here.join(schema::FILE_NAME), &|| Ok(schema::JSON.to_owned()))?;
+        offer(&here.join(schema::FILE_NAME), &|| Ok(schema::json()))?;
     }
     for (file, text) in workflows::stale(&config) {
         offer(&file, &|| Ok(text.clone()))?;
     }
     match ignore::add_output(&here) {
-        Ok(true) => report::print(format!("added  dist/ to {}\n", ignore::FILE_NAME)),
+        Ok(true) => terminal::print(format!("added  dist/ to {}\n", ignore::FILE_NAME)),
         Ok(false) => {}
         Err(error) => eprintln!("warning: {error:#}; make git ignore dist/ yourself"),
     }
     eprintln!(
         "Read the smoke check in {}, then run `{} release`.",
         config::FILE_NAME,
-        report::own_name()
+        terminal::own_name()
     );
     super::workflows::warn_about_install(&config);
     Ok(())

@@ -2,12 +2,16 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 
+use board::terminal;
+use model::Tool;
+use pack::format::image;
+use tools::lock::{FILE_NAME, Lock};
+use tools::{Tools, pins};
+
+use super::common;
 use crate::config::Config;
-use crate::lock::{FILE_NAME, Lock};
+use crate::pipeline::{self, Manner};
 use crate::plan::{Goal, Plan, Selection, host_jvms};
-use crate::stage::image;
-use crate::tools::{Tool, Tools};
-use crate::{pipeline, report};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -17,16 +21,16 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags) -> Result<()> {
-    let config = super::config()?;
+    let config = common::config()?;
     let old = Lock::read(&config.root)?;
     ensure!(old.is_some() || !flags.check, "there is no {FILE_NAME}; run `tierone lock`");
     let new = resolve(&config)?;
     let changes = old.unwrap_or_default().changes(&new);
     if changes.is_empty() {
-        report::print(format!("{FILE_NAME} is up to date\n"));
+        terminal::print(format!("{FILE_NAME} is up to date\n"));
         return Ok(());
     }
-    report::print(changes.join("\n") + "\n");
+    terminal::print(changes.join("\n") + "\n");
     ensure!(!flags.check, "{FILE_NAME} is out of date; run `tierone lock`");
     new.write(&config.root)?;
     eprintln!("Wrote {}", config.root.join(FILE_NAME).display());
@@ -39,9 +43,9 @@ fn resolve(config: &Config) -> Result<Lock> {
     let wanted: BTreeSet<Tool> =
         plan.tools().into_iter().chain(host_jvms(&config.test_needs)).collect();
     let mut tools = Tools::new(&config.root)?;
-    tools.lock = None;
-    let needed: Vec<Tool> = wanted.iter().copied().filter(|it| it.is_pinned_by_version()).collect();
-    pipeline::provision(&tools, &needed)?;
+    tools.shelf.lock = None;
+    let needed: Vec<Tool> = wanted.iter().copied().filter(|it| pins::is_by_version(*it)).collect();
+    pipeline::provision(&tools, &needed, Manner::default())?;
 
     let mut lock = Lock::default();
     for &tool in &wanted {
@@ -49,7 +53,7 @@ fn resolve(config: &Config) -> Result<Lock> {
     }
     for cell in &plan.cells {
         if let Some(definition) = &config.products[&cell.product].image {
-            image::pin_base(&tools.cache, definition, cell.target, &mut lock)
+            image::pin_base(&tools.shelf.cache, definition, cell.target, &mut lock)
                 .with_context(|| format!("cannot pin the base of {cell}"))?;
         }
     }

@@ -1,12 +1,14 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::Narrow;
-use crate::builder;
+use board::narrow::Narrow;
+use board::terminal;
+use sys::text;
+use tools::Tools;
+
+use super::common;
 use crate::config::Config;
 use crate::plan::{Goal, Plan, Planned, Step};
-use crate::report;
-use crate::tools::Tools;
 use crate::workflows::jobs::Machines;
 
 #[derive(clap::Args)]
@@ -22,16 +24,16 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags) -> Result<()> {
-    let config = flags.narrow.config()?;
-    let plan = Plan::new(&config, &flags.narrow.selection(), Goal::Seal)?;
-    builder::require_servable(&config, &Tools::new(&config.root)?, &plan.cells)?;
+    let config = common::narrowed(&flags.narrow)?;
+    let plan = Plan::new(&config, &common::selection(&flags.narrow), Goal::Seal)?;
+    config.require_servable(&Tools::new(&config.root)?, &plan.cells)?;
     if flags.github {
         let jobs = Machines::from_environment()?.jobs(&config, &plan);
-        report::print(format!("{}\n", json!({ "include": jobs })));
+        terminal::print(format!("{}\n", json!({ "include": jobs })));
     } else if flags.json {
         let steps: Vec<Value> =
             plan.steps.iter().map(|planned| as_json(&config, &plan, planned)).collect();
-        report::print(format!("{:#}\n", json!({ "schema": 1, "steps": steps })));
+        terminal::print(format!("{:#}\n", json!({ "schema": 1, "steps": steps })));
     } else {
         let row = |planned: &Planned| {
             vec![
@@ -39,20 +41,23 @@ pub fn run(flags: Flags) -> Result<()> {
                 outputs(&config, &planned.step).into_iter().next().unwrap_or_default(),
             ]
         };
-        report::print(report::table(&plan.steps.iter().map(row).collect::<Vec<_>>()));
+        terminal::print(text::table(&plan.steps.iter().map(row).collect::<Vec<_>>()));
     }
     Ok(())
 }
 
 fn as_json(config: &Config, plan: &Plan, planned: &Planned) -> Value {
     let step = &planned.step;
+    let needed = planned.after.iter().map(|&index| &plan.steps[index].step);
+    let (tools, others): (Vec<_>, Vec<_>) = needed.partition(|it| matches!(it, Step::Provision(_)));
     json!({
         "id": step.id(),
         "stage": step.stage(),
         "product": step.cell().map(|cell| &cell.product),
         "target": step.cell().map(|cell| cell.target),
         "name": step.name(),
-        "after": planned.after.iter().map(|&index| plan.steps[index].step.id()).collect::<Vec<_>>(),
+        "after": Vec::from_iter(others.into_iter().map(Step::id)),
+        "tools": Vec::from_iter(tools.into_iter().map(Step::id)),
         "outputs": outputs(config, step),
     })
 }

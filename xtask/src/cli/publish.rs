@@ -2,12 +2,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::config::{self, Config, GithubRepo};
-use crate::mistake::Mistake;
-use crate::oci::reference::Location;
-use crate::signature::Signer;
-use crate::stage::publish::{self, Options};
-use crate::verify::Concern;
+use board::terminal;
+use model::oci::Location;
+use model::{GithubRepo, Mistake};
+use ship::shipment::Options;
+use ship::signature::Signer;
+use ship::verify::Concern;
+
+use super::common;
+use crate::config::{self, Config};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -81,9 +84,9 @@ pub fn run(flags: Flags) -> Result<()> {
     let here = std::env::current_dir()?;
     let in_project = here.ancestors().any(|dir| dir.join(config::FILE_NAME).exists());
     let config =
-        (in_project && !flags.sending.names_a_destination()).then(super::config).transpose()?;
+        (in_project && !flags.sending.names_a_destination()).then(common::config).transpose()?;
     let options = flags.sending.options(config.as_ref(), flags.signing.signer()?)?;
-    publish::run(&flags.out.map_or_else(super::verify::default_dir, Ok)?, &options)
+    ship::publish::run(&flags.out.map_or_else(common::default_dir, Ok)?, &options, say)
 }
 
 impl Signing {
@@ -137,4 +140,8 @@ impl Sending {
         }
         Ok(options)
     }
+}
+
+pub fn say(line: &str) {
+    terminal::print(format!("{line}\n"));
 }

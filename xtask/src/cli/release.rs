@@ -2,15 +2,19 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use board::narrow::Narrow;
+use board::terminal;
+use model::Mistake;
+use pack::installer;
+use ship::dist::Dist;
+use ship::seal;
+use ship::verify::Concern;
+
+use super::common::{self, Pace};
 use super::publish::{Sending, Signing};
-use super::{Narrow, Pace};
-use crate::dist::Dist;
-use crate::mistake::Mistake;
 use crate::plan::{Goal, Plan};
 use crate::project::Project;
-use crate::stage::{publish, seal};
-use crate::verify::Concern;
-use crate::{installer, nightly, pipeline, report};
+use crate::{address, nightly, pipeline};
 
 #[derive(clap::Args)]
 #[command(mut_group("sending", |group| group.requires("publish")))]
@@ -43,13 +47,12 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags) -> Result<()> {
-    let live = super::config()?;
+    let live = common::config()?;
     let out = flags.out.unwrap_or_else(|| live.root.join("dist"));
     let outputs = [Some(out.clone()), flags.bundling.dir(), flags.sending.dir()];
     let mut project = Project::open(&live, &Vec::from_iter(outputs.into_iter().flatten()))?;
-    flags.pace.apply_to(&mut project)?;
     let config = &mut project.config;
-    flags.narrow.apply_to(config);
+    config.runners.choose(&flags.narrow.runner);
     let deferred = flags.bundling.defer_checks(config);
     if flags.nightly {
         nightly::stamp(config)?;
@@ -62,18 +65,18 @@ pub fn run(flags: Flags) -> Result<()> {
         ))
         .into());
     }
-    let plan = Plan::new(config, &flags.narrow.selection(), Goal::Seal)?;
+    let plan = Plan::new(config, &common::selection(&flags.narrow), Goal::Seal)?;
     let signer = flags.signing.signer()?;
     let sending = flags.publish.then(|| flags.sending.options(Some(config), None)).transpose()?;
     if let Some(options) = &sending
-        && publish::look_ahead(&config.publish.tag, options)?
+        && ship::publish::look_ahead(&config.publish.tag, options)?
     {
-        report::print(format!("{} is already published\n", config.publish.tag));
+        terminal::print(format!("{} is already published\n", config.publish.tag));
         return Ok(());
     }
-    let of_job = installer::address::repository_of_job().filter(|_| flags.bundling.for_github);
+    let of_job = address::repository_of_job().filter(|_| flags.bundling.for_github);
     let destination = sending.as_ref().and_then(|options| options.github.clone()).or(of_job);
-    project.config.publish.url = installer::address::find(config, destination);
+    project.config.publish.url = address::find(config, destination);
     let config = &project.config;
 
     let names: Vec<String> = plan
@@ -85,24 +88,19 @@ pub fn run(flags: Flags) -> Result<()> {
     let mut dist = Dist::open(&out, &names)?;
     dist.unseal()?;
 
-    let mut made = pipeline::run(&project, &plan, flags.recheck)?;
-    let revision = project.source.revision.clone();
-    made.manifest.commit = revision.commit;
-    made.manifest.dirty = revision.dirty_reason.is_some();
-    made.manifest.dirty_reason = revision.dirty_reason;
-    made.manifest.uncommitted_inputs = revision.uncommitted_inputs;
+    let mut made = pipeline::run(&project, &plan, flags.pace.manner(flags.recheck))?;
     flags.bundling.write(&mut made, deferred)?;
     seal::run(&mut dist, &made.manifest, &made.files, &project.store.digests, signer.as_ref())?;
     project.store.digests.save()?;
     if made.errors.is_empty() {
         eprintln!("Sealed {}", dist.dir().display());
     }
-    let built = super::conclude(&made);
+    let built = terminal::conclude(&made.manifest, &made.errors);
     match sending {
         Some(options) if built.is_ok() || options.allowed.contains(&Concern::Failed) => {
             let dir = dist.dir().to_owned();
             drop(dist);
-            publish::run(&dir, &options)
+            ship::publish::run(&dir, &options, super::publish::say)
         }
         _ => built,
     }

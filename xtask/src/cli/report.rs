@@ -2,8 +2,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::manifest::Manifest;
-use crate::report::{self, grid::Grid, junit, summary};
+use board::terminal;
+use run::grid::Grid;
+use ship::dist;
+use ship::report::{junit, summary};
+
+use super::common;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -24,8 +28,8 @@ enum Format {
 }
 
 pub fn run(flags: Flags) -> Result<()> {
-    let manifest = Manifest::read(&flags.dir.map_or_else(super::verify::default_dir, Ok)?)?;
-    report::print(match flags.format {
+    let manifest = dist::read_manifest(&flags.dir.map_or_else(common::default_dir, Ok)?)?;
+    terminal::print(match flags.format {
         Format::Text => Grid::of(&manifest).text(),
         Format::Markdown => summary::render(&manifest),
         Format::Junit => junit::render(&manifest),

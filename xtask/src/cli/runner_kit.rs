@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::mistake::Mistake;
-use crate::{files, process};
+use model::Mistake;
+use sys::{files, process};
 
 macro_rules! kit {
     ($($name:literal),*) => {
-        [$(($name, include_str!(concat!("../runner/scripts/self-hosted/", $name)))),*]
+        [$(($name, include_str!(concat!("self-hosted/", $name)))),*]
     };
 }
 

@@ -1,11 +1,19 @@
+use std::collections::BTreeSet;
+use std::process::Command;
+
 use anyhow::{Context, Result, ensure};
 
-use super::{Narrow, Pace};
-use crate::config::{Config, Recipe};
+use board::narrow::Narrow;
+use board::terminal;
+use model::Tool;
+use sys::process::Supervised;
+use tools::{Status, Tools};
+
+use super::common::{self, Pace};
+use crate::config::Config;
+use crate::pipeline;
 use crate::plan::{Goal, Plan, Selection, host_jvms};
 use crate::project::Project;
-use crate::tools::{Status, Tool, Tools};
-use crate::{pipeline, process};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -22,8 +30,8 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags) -> Result<()> {
-    let config = flags.narrow.config()?;
-    let selection = Selection { checks: flags.check, ..flags.narrow.selection() };
+    let config = common::narrowed(&flags.narrow)?;
+    let selection = Selection { checks: flags.check, ..common::selection(&flags.narrow) };
     let plan = Plan::new(&config, &selection, Goal::Check)?;
 
     let covers_host = selection.targets.is_empty()
@@ -38,29 +46,25 @@ pub fn run(flags: Flags) -> Result<()> {
 
     let recheck = flags.recheck || !selection.checks.is_empty();
     // The host's tests may have taken long, so the plan is made again for the source as it is now.
-    let mut project = Project::open(&super::config()?, &[])?;
-    flags.pace.apply_to(&mut project)?;
-    flags.narrow.apply_to(&mut project.config);
+    let mut project = Project::open(&common::config()?, &[])?;
+    project.config.runners.choose(&flags.narrow.runner);
     let plan = Plan::new(&project.config, &selection, Goal::Check)?;
-    super::conclude(&pipeline::run(&project, &plan, recheck)?)?;
+    let made = pipeline::run(&project, &plan, flags.pace.manner(recheck))?;
+    terminal::conclude(&made.manifest, &made.errors)?;
     ensure!(host_passed, "the workspace's tests failed on the host; see above");
     Ok(())
 }
 
 /// The arguments that make `cargo test` cover the selection, if Cargo has a part in it.
 fn packages_to_test(config: &Config, selection: &Selection, plan: &Plan) -> Option<Vec<String>> {
-    config.workspace.as_ref()?;
+    let workspace = config.workspace.as_ref()?;
     if selection.products.is_empty() {
         return Some(vec!["--workspace".to_owned()]);
     }
-    let mut packages = Vec::new();
-    for cell in &plan.cells {
-        if let Recipe::Cargo(recipe) = &config.products[&cell.product].recipe {
-            packages.extend(recipe.packages.iter().map(|name| config.package_flag(name)));
-        }
-    }
-    packages.sort();
-    packages.dedup();
+    let names =
+        plan.cells.iter().flat_map(|cell| config.products[&cell.product].recipe.cargo_packages());
+    let packages =
+        Vec::from_iter(BTreeSet::from_iter(names.map(|name| workspace.package_flag(name))));
     (!packages.is_empty()).then_some(packages)
 }
 
@@ -71,9 +75,9 @@ fn test_on_host(config: &Config, plan: &Plan, packages: &[String], pace: &Pace) 
     let mut wanted = [plan.tools(), jvms.clone()].concat();
     wanted.sort();
     wanted.dedup();
-    pipeline::provision(&tools, &wanted)?;
+    pipeline::provision(&tools, &wanted, pace.manner(false))?;
 
-    let mut cargo = process::supervised("cargo");
+    let mut cargo = Command::new("cargo");
     cargo.args(["test", "--no-fail-fast"]).args(packages).current_dir(&config.root);
     cargo.args(pace.jobs.map(|jobs| format!("--jobs={jobs}")));
     if let Status::Ready(zig) = tools.status(Tool::Zig) {
@@ -86,5 +90,11 @@ fn test_on_host(config: &Config, plan: &Plan, packages: &[String], pace: &Pace) 
             cargo.env(format!("TIERONE_JAVA_{version}"), &java).env("TIERONE_JAVA", java);
         }
     }
-    Ok(cargo.status().context("cannot run `cargo test`")?.success())
+    Ok(Supervised::from(&cargo)
+        .expression
+        .stdin_null()
+        .run()
+        .context("cannot run `cargo test`")?
+        .status
+        .success())
 }

@@ -2,9 +2,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use crate::config;
-use crate::manifest::Manifest;
-use crate::{rebuild, report, signature, verify};
+use board::terminal;
+use ship::{dist, signature, verify};
+
+use super::common;
+use crate::rebuild;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -23,11 +25,11 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags) -> Result<()> {
-    let dir = flags.dir.or(flags.out).map_or_else(default_dir, Ok)?;
-    let manifest = Manifest::read(&dir)?;
+    let dir = flags.dir.or(flags.out).map_or_else(common::default_dir, Ok)?;
+    let manifest = dist::read_manifest(&dir)?;
     if let Some(key) = &flags.public_key {
         signature::check(&dir, &signature::public_key(key)?)?;
-        report::print("The signature is good\n");
+        terminal::print("The signature is good\n");
     } else if dir.join(signature::FILE_NAME).exists() {
         eprintln!("note: the release is signed; give --public-key to check the signature");
     }
@@ -42,22 +44,15 @@ pub fn run(flags: Flags) -> Result<()> {
         "{} is not a good release; download it or run `release` again:{damage}",
         dir.display()
     );
-    report::print(format!(
+    terminal::print(format!(
         "{}: {} files match the manifest\n",
         dir.display(),
         manifest.summed_files().count()
     ));
 
     if flags.rebuild {
-        let count = rebuild::compare(&super::config()?, &manifest)?;
-        report::print(format!("A rebuild in another folder gave the same {count} files\n"));
+        let count = rebuild::compare(&common::config()?, &manifest)?;
+        terminal::print(format!("A rebuild in another folder gave the same {count} files\n"));
     }
     Ok(())
-}
-
-/// The project's `dist/`, or the current folder when that is a downloaded release.
-pub fn default_dir() -> Result<PathBuf> {
-    let here = std::env::current_dir()?;
-    let root = here.ancestors().find(|dir| dir.join(config::FILE_NAME).exists());
-    Ok(root.map_or_else(|| here.clone(), |root| root.join("dist")))
 }

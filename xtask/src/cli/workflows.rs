@@ -1,7 +1,10 @@
 use anyhow::{Result, ensure};
 
+use board::terminal;
+
+use super::common;
 use crate::config::Config;
-use crate::{report, workflows};
+use crate::workflows;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -11,7 +14,7 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags) -> Result<()> {
-    let config = super::config()?;
+    let config = common::config()?;
     warn_about_install(&config);
     if flags.check {
         let stale = workflows::stale(&config);
@@ -20,11 +23,11 @@ pub fn run(flags: Flags) -> Result<()> {
         ensure!(
             stale.is_empty(),
             "these files are out of date; run `{} workflows`:{names}",
-            report::own_name()
+            terminal::own_name()
         );
     } else {
         for path in workflows::write(&config)? {
-            report::print(format!("Wrote {}\n", path.display()));
+            terminal::print(format!("Wrote {}\n", path.display()));
         }
     }
     Ok(())

@@ -1,13 +1,13 @@
 //! The `[github]` table.
 
+use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toml::Spanned;
 
-use super::source::Source;
-use crate::mistake::Mistake;
+use model::{Mistake, Source, Text};
 
 /// For the generated workflows.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct Github {
     /// The release of Tierone that the workflows install.
@@ -20,13 +20,13 @@ pub struct Github {
     pub nightly: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with `url` and `sha256`")]
 pub struct Download {
     /// The address of the folder that holds the release's install.sh and tarballs.
-    pub url: Spanned<String>,
+    pub url: Text,
     /// The SHA-256 of that install.sh, which pins the tarballs too.
-    pub sha256: Spanned<String>,
+    pub sha256: Text,
 }
 
 impl Github {

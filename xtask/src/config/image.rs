@@ -3,21 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-use toml::Spanned;
+use anyhow::Result;
+use serde::Deserialize;
 
-use super::product::project_path;
-use super::raw::Text;
-use super::{Product, Program, Scope, Source, resolve_inside};
-use crate::mistake::{Mistake, suggest};
-use crate::oci::reference::{Location, Reference};
-use crate::target::Libc;
-use crate::workspace::About;
+use build::Scope;
+use model::oci::Location;
+use model::{
+    About, Libc, Mistake, Program, Source, Spanned, Text, license, resolve_inside, suggest,
+};
+use pack::format::image::{BaseName, CHECK_NAME, Definition, ImageCheck, NONROOT};
 
-/// The name of the check that runs an image's entry point.
-pub const CHECK_NAME: &str = "image";
-/// The id that distroless images gave to `nonroot`, which pod policies have come to expect.
-pub const NONROOT: u64 = 65532;
+use super::file;
+use super::product::Product;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -38,53 +35,21 @@ struct Raw {
     check: Option<ImageCheck>,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Image {
-    /// A libc that is not here gets the default base.
-    pub bases: BTreeMap<Libc, Base>,
-    /// Debian packages to add to the default base.
-    pub packages: Vec<String>,
-    /// Where the tarball's files lie, from the root.
-    pub prefix: PathBuf,
-    /// The first word is an absolute path.
-    pub entrypoint: Vec<String>,
-    pub cmd: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    pub user: String,
-    pub workdir: Option<String>,
-    pub ports: Vec<String>,
-    pub about: About,
-    pub labels: BTreeMap<String, String>,
-    pub check: ImageCheck,
-}
-
-#[derive(Debug, Serialize)]
-pub enum Base {
-    Scratch,
-    Registry(Reference),
-}
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table with `args` and `expect`")]
-pub struct ImageCheck {
-    /// In the place of `cmd`.
-    pub args: Vec<String>,
-    pub expect: Option<String>,
-}
-
 /// `name` is a file's path, or stands for `images/NAME.toml`. `places` are those in the tarball.
-pub(super) fn check(
+pub fn check(
     scope: &Scope,
     name: &Text,
     product: &Product,
     places: &[PathBuf],
-) -> Result<Image, Mistake> {
+) -> Result<Definition, Mistake> {
     let mistake = |text: String| scope.source.mistake(name.span(), text);
-    let mut file = name.clone();
-    if !file.get_ref().contains('/') && !file.get_ref().to_lowercase().ends_with(".toml") {
-        *file.get_mut() = format!("images/{}.toml", name.get_ref());
-    }
-    let source = Source::read(&project_path(scope, &file)?)?;
+    let given = name.get_ref();
+    let is_path = given.contains('/') || given.to_lowercase().ends_with(".toml");
+    let path = Text::new(
+        name.span(),
+        if is_path { given.clone() } else { format!("images/{given}.toml") },
+    );
+    let source = file::read(&scope.project_path(&path)?)?;
     let raw: Raw = source.parse()?;
     "localhost".parse().and_then(|host: Location| host.join(&product.name)).map_err(mistake)?;
     if product.checks.iter().any(|check| check.name == CHECK_NAME) {
@@ -137,7 +102,7 @@ pub(super) fn check(
         Ok((checked(name, good, "a variable needs a name with no `=` in it")?, value.clone()))
     };
     let about = product.about.clone();
-    Ok(Image {
+    Ok(Definition {
         bases,
         packages: raw.packages.iter().map(package).collect::<Result<_, _>>()?,
         prefix,
@@ -152,7 +117,7 @@ pub(super) fn check(
         ports: raw.ports.iter().map(|value| port(&source, value)).collect::<Result<_, _>>()?,
         about: About {
             description: raw.description.or(about.description),
-            license: raw.license.as_deref().map(crate::license::normalize).or(about.license),
+            license: raw.license.as_deref().map(license::normalize).or(about.license),
             repository: raw.source.or(about.repository),
         },
         labels: raw.labels,
@@ -160,10 +125,10 @@ pub(super) fn check(
     })
 }
 
-fn bases(source: &Source, raw: &Spanned<toml::Value>) -> Result<BTreeMap<Libc, Base>, Mistake> {
+fn bases(source: &Source, raw: &Spanned<toml::Value>) -> Result<BTreeMap<Libc, BaseName>, Mistake> {
     let base = |value: &toml::Value| match value.as_str() {
-        Some(text) if text.trim().eq_ignore_ascii_case("scratch") => Ok(Base::Scratch),
-        Some(text) => text.parse().map(Base::Registry),
+        Some(text) if text.trim().eq_ignore_ascii_case("scratch") => Ok(BaseName::Scratch),
+        Some(text) => text.parse().map(BaseName::Registry),
         None => {
             Err("give an image's name, or one for each libc as in `{ gnu = \"debian:13-slim\" }`"
                 .to_owned())
@@ -230,7 +195,10 @@ mod tests {
             let text = format!("base = {base}");
             let source = Source::decode(Path::new("image.toml"), text.as_bytes()).unwrap();
             let found = bases(&source, &source.parse::<Raw>().unwrap().base.unwrap()).unwrap();
-            assert!(Libc::ALL.iter().all(|libc| matches!(found[libc], Base::Scratch)), "{base}");
+            assert!(
+                Libc::ALL.iter().all(|libc| matches!(found[libc], BaseName::Scratch)),
+                "{base}"
+            );
         }
     }
 }

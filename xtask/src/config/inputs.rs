@@ -2,17 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Scope;
-use super::raw::Text;
-use crate::mistake::Mistake;
-use crate::source::resolve;
+use build::{Scope, source};
+use model::{Mistake, Text};
 
-#[derive(Default, Deserialize)]
+/// What builds need beside the committed source.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
-pub struct Raw {
+pub struct RawInputs {
+    /// Files and folders that git ignores, and that builds get all the same.
     ignored: Vec<Text>,
+    /// Variables of the terminal or the CI job that builds get all the same.
     env: Vec<String>,
 }
 
@@ -26,9 +29,9 @@ pub struct Inputs {
 }
 
 /// Call it last, when `scope` has seen every other path.
-pub fn check(scope: &Scope, raw: Raw) -> Result<Inputs, Mistake> {
+pub fn check(scope: &Scope, raw: RawInputs) -> Result<Inputs, Mistake> {
     let path = |text: &Text| {
-        let (name, path) = (text.get_ref(), resolve(&scope.root.join(text.get_ref())));
+        let (name, path) = (text.get_ref(), source::resolve(&scope.root.join(text.get_ref())));
         let problem = if Path::new(name).is_absolute() {
             "is absolute; write it relative to matrix.toml"
         } else if scope.root.starts_with(&path) {

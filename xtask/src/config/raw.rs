@@ -1,142 +1,200 @@
-//! `matrix.toml` as it is written. Values keep their place in the file for error messages.
+//! `matrix.toml` as it is written. Values keep their place in the file for error messages, and the
+//! doc comments are what editors show.
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde::de::{self, Deserializer};
-use toml::Spanned;
+use toml::de::DeValue;
 
-use super::Need;
-use super::deb::RawDeb;
+use build::{Layer, system};
+use model::{
+    Arch, Cpu, GlibcVersion, Libc, Mistake, Need, Source, Spanned, TargetName, Text, Unread,
+};
+use pack::format;
+
 use super::github::Github;
+use super::inputs::RawInputs;
+use super::publish::RawPublish;
 use super::runners::{RawLists, RawPolicy};
-use super::settings::{Builder, RawSettings};
-use crate::cpu::Cpu;
-use crate::target::{Arch, GlibcVersion, Libc};
 
-pub type Text = Spanned<String>;
 pub type Floors = BTreeMap<Arch, Spanned<GlibcVersion>>;
+pub type Products<'a> = BTreeMap<Text, ProductTable<'a>>;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+const PLAIN_NAME: &str = "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$";
+
+/// What `tierone release` builds, and what must run on each target before it ships.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "Tierone's matrix.toml", extend("required" = ["product"]))]
 pub struct File {
-    #[serde(default)]
     pub matrix: Matrix,
-    #[serde(default)]
-    pub product: BTreeMap<Text, Product>,
-    #[serde(default)]
-    pub inputs: super::inputs::Raw,
-    #[serde(default)]
+    /// The products, each under a key of your choice.
+    #[schemars(extend("minProperties" = 1))]
+    product: BTreeMap<Text, RawProduct>,
+    pub inputs: RawInputs,
     pub test: Test,
-    #[serde(default)]
-    pub publish: super::publish::Raw,
-    #[serde(default)]
+    pub publish: RawPublish,
+    /// Each target's runners, in order of preference.
+    #[schemars(extend("propertyNames" = { "$ref": "#/definitions/TargetWord" }))]
     pub runners: RawLists,
-    #[serde(default)]
     pub policy: RawPolicy,
-    #[serde(default)]
     pub github: Github,
 }
 
-#[derive(Default, Deserialize)]
+/// The targets of every product.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct Matrix {
+    /// Architectures to build.
+    #[schemars(length(min = 1))]
     pub arch: Option<Spanned<Vec<Arch>>>,
+    /// C libraries to build for.
+    #[schemars(length(min = 1))]
     pub libc: Option<Spanned<Vec<Libc>>>,
+    /// The oldest glibc to run on, by architecture.
+    #[schemars(extend("propertyNames" = { "$ref": "#/definitions/Arch" }))]
     pub glibc: Floors,
 }
 
-#[derive(Default, Deserialize)]
+/// The workspace's own tests on the host.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct Test {
+    /// JDKs that `tierone test` sets up for them.
     pub needs: Vec<Need>,
 }
 
-#[derive(Default, Deserialize)]
+/// One program or library, with the key of one build system.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(
     default,
     deny_unknown_fields,
     rename_all = "kebab-case",
     expecting = "a table, as in `[product.NAME]`"
 )]
-pub struct Product {
+pub struct RawProduct {
+    /// Starts the file names. By default the product's key.
+    #[schemars(pattern(PLAIN_NAME))]
     pub name: Option<Text>,
+    /// By default the first package's. Required with `make`.
+    #[schemars(pattern(PLAIN_NAME))]
     pub version: Option<Text>,
-    pub package: Option<Spanned<OneOrMore>>,
-    pub features: Option<Spanned<Vec<String>>>,
+    /// As in Cargo.
     pub default_features: Option<Spanned<bool>>,
-    pub make: Option<Spanned<Make>>,
-    pub builder: Option<Spanned<Builder>>,
-    pub cross_image: Option<Text>,
-    pub cargo_test: Option<Spanned<bool>>,
-    pub rustflags: Option<Spanned<Vec<String>>>,
-    pub cflags: Vec<String>,
-    pub ldflags: Vec<String>,
-    pub env: BTreeMap<Text, String>,
-    pub target: BTreeMap<Text, RawSettings>,
-    pub deb: Option<RawDeb>,
-    pub targets: Option<Spanned<Vec<Text>>>,
-    pub exclude: Vec<Text>,
+    /// Settings for a target, an architecture or a libc.
+    #[schemars(extend("propertyNames" = { "$ref": "#/definitions/TargetWord" }))]
+    pub target: BTreeMap<TargetName, Layer>,
+    /// Build only for these.
+    #[schemars(length(min = 1))]
+    pub targets: Option<Spanned<Vec<TargetName>>>,
+    /// Do not build for these.
+    pub exclude: Vec<TargetName>,
+    /// Place in the tarball = a file or folder: the project's with `package`, the build's with `make`.
     pub files: BTreeMap<Text, Text>,
+    /// Place in the tarball = where the symbolic link leads, from the link's folder.
     pub links: BTreeMap<Text, Text>,
+    /// Folder in the tarball = another product, whose tarballs for all its targets go there.
+    pub carries: BTreeMap<Text, Text>,
+    /// Shared libraries that the audit allows, besides libc's own and those in the tarball.
     pub libraries: Vec<String>,
+    /// The oldest glibc to run on, by architecture.
+    #[schemars(extend("propertyNames" = { "$ref": "#/definitions/Arch" }))]
     pub glibc: Floors,
+    /// The oldest CPU to run on, by architecture.
+    #[schemars(extend("propertyNames" = { "$ref": "#/definitions/Arch" }))]
     pub baseline: BTreeMap<Arch, Spanned<Cpu>>,
-    pub fixtures: Option<Fixtures>,
+    pub fixtures: Option<RawFixtures>,
+    /// An image definition: a file, or NAME for images/NAME.toml.
     pub image: Option<Text>,
-    pub check: Vec<Spanned<Check>>,
+    /// What must run on each target.
+    pub check: Vec<Spanned<RawCheck>>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table, such as `{ dir = \"tool\" }`")]
-pub struct Make {
-    pub dir: Option<Text>,
-    pub git: Option<Text>,
-    pub commit: Option<Text>,
-    pub patches: Vec<Text>,
-    pub targets: Vec<String>,
-    pub variables: BTreeMap<Text, String>,
-}
-
-#[derive(Deserialize)]
+/// Makes files for the checks, on the host.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with `run`")]
-pub struct Fixtures {
+pub struct RawFixtures {
+    /// The command, which fills $TIERONE_FIXTURES.
+    #[schemars(length(min = 1))]
     pub run: Spanned<Vec<String>>,
+    /// It runs again when these change.
     #[serde(default)]
     pub inputs: Vec<Text>,
+    /// The JDK that it needs.
     #[serde(default)]
     pub needs: Vec<Need>,
 }
 
-#[derive(Default, Deserialize)]
+/// A check, with `run` or `program`.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table, as in `[[product.NAME.check]]`")]
-pub struct Check {
+pub struct RawCheck {
+    /// For --check and the manifest.
+    #[schemars(pattern(PLAIN_NAME))]
     pub name: Option<Text>,
+    /// A program in the tarball and its arguments. There is no shell.
+    #[schemars(length(min = 1))]
     pub run: Option<Spanned<Vec<Text>>>,
+    /// A binary of the Cargo workspace, built for the target and not shipped.
     pub program: Option<Text>,
+    /// The arguments of `program`.
     pub args: Option<Spanned<Vec<String>>>,
+    /// Text that the check must print, on either stream.
     pub expect: Option<String>,
+    /// What the runner must have.
     pub needs: Vec<Need>,
-    pub targets: Option<Spanned<Vec<Text>>>,
+    /// Where the check applies.
+    #[schemars(length(min = 1))]
+    pub targets: Option<Spanned<Vec<TargetName>>>,
+    /// In seconds, and 120 by default.
+    #[schemars(range(min = 1, max = LONGEST_TIMEOUT))]
     pub timeout: Option<Spanned<u64>>,
+    /// Whether a skip of this check stops `publish`.
     pub required: bool,
 }
 
-/// A string or a list of strings.
-pub struct OneOrMore(pub Vec<String>);
+pub const LONGEST_TIMEOUT: u64 = 24 * 60 * 60;
 
-impl<'de> Deserialize<'de> for OneOrMore {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged)]
-        enum Either {
-            One(String),
-            More(Vec<String>),
+/// A product's table, with the keys that have other owners set apart.
+pub struct ProductTable<'a> {
+    pub raw: RawProduct,
+    pub settings: Layer,
+    /// The values of build systems and formats, by their keys.
+    pub unread: BTreeMap<&'static str, Unread<'a>>,
+}
+
+pub fn split(source: &Source) -> Result<(File, Products<'_>), Mistake> {
+    let mut whole = source.whole()?;
+    let mut products = Products::new();
+    if let Some(tables) = table(&mut whole).and_then(|it| table(it.get_mut("product")?)) {
+        for (key, value) in std::mem::take(tables) {
+            products.insert(
+                Text::new(key.span(), key.into_inner().into()),
+                split_product(source, value)?,
+            );
         }
-        match Either::deserialize(from) {
-            Ok(Either::One(one)) => Ok(OneOrMore(vec![one])),
-            Ok(Either::More(more)) if !more.is_empty() => Ok(OneOrMore(more)),
-            _ => Err(de::Error::custom("expected a name or a list of names")),
-        }
+    }
+    Ok((source.read(whole, &[])?, products))
+}
+
+fn split_product<'a>(source: &Source, mut value: Unread<'a>) -> Result<ProductTable<'a>, Mistake> {
+    let systems = system::ALL.iter().map(|it| it.key());
+    let owned = Vec::from_iter(systems.chain(format::OPT_IN.iter().map(|it| it.key)));
+    let mut take = |key: &str| table(&mut value)?.remove_entry(key);
+    let unread = owned.iter().filter_map(|&key| Some((key, take(key)?.1))).collect();
+    let settings = DeValue::Table(Layer::PRODUCT_KEYS.into_iter().filter_map(take).collect());
+    Ok(ProductTable {
+        settings: source.read(Unread::new(value.span(), settings), &[])?,
+        raw: source.read(value, &[&owned[..], &Layer::PRODUCT_KEYS].concat())?,
+        unread,
+    })
+}
+
+fn table<'a, 'b>(value: &'b mut Unread<'a>) -> Option<&'b mut toml::de::DeTable<'a>> {
+    match value.get_mut() {
+        DeValue::Table(table) => Some(table),
+        _ => None,
     }
 }

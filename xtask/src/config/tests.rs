@@ -1,4 +1,6 @@
 use super::*;
+use build::workspace::Package;
+use model::Source;
 
 pub const SMALLEST: &str = r#"[matrix]
 arch = ["x64", "arm64", "riscv64"]
@@ -20,7 +22,7 @@ files = { "bin/tool" = "out/tool" }
 /// Loads `bytes` beside a workspace whose one package is `hello`.
 pub fn load(bytes: impl AsRef<[u8]>) -> Result<Config, Mistake> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let hello = crate::workspace::Package {
+    let hello = Package {
         about: Default::default(),
         name: "hello".into(),
         version: "0.3.0+build".into(),
@@ -33,7 +35,7 @@ pub fn load(bytes: impl AsRef<[u8]>) -> Result<Config, Mistake> {
     let workspace =
         Workspace { root: root.into(), target_dir: root.join("target"), packages: vec![hello] };
     let source = Source::decode(Path::new(FILE_NAME), bytes.as_ref())?;
-    Config::check(root, root, &source, source.parse()?, Some(workspace))
+    Config::check(root, root, &source, raw::split(&source)?, Some(workspace))
 }
 
 fn summary(config: &Config) -> String {
@@ -45,8 +47,8 @@ fn the_smallest_file_gives_twelve_cells() {
     let config = load(SMALLEST).unwrap();
     assert_eq!(config.cells().len(), 12);
     let hello = &config.products["hello"];
-    let riscv = |libc| Target { arch: Arch::Riscv64, libc };
-    assert_eq!(hello.stem(riscv(Libc::Musl)), "hello-0.3.0_build-linux-riscv64-musl");
+    let riscv = |libc| Target { arch: Arch::RISCV64, libc };
+    assert_eq!(hello.identity().stem(riscv(Libc::Musl)), "hello-0.3.0_build-linux-riscv64-musl");
     assert_eq!(hello.glibc_floor(riscv(Libc::Gnu)).unwrap().to_string(), "2.29");
     assert_eq!(hello.checks[0].name, "hello");
 }
@@ -73,6 +75,10 @@ fn each_mistake_names_its_line_and_a_remedy() {
     let with_links = |links: &str| format!("{files}\nlinks = {{ {links} }}");
     let cases = [
         ("package =", "pakage =", 6, "did you mean `package`?"),
+        ("make =", "mak =", 14, "did you mean `make`?"),
+        ("make =", "cflag = []\nmake =", 14, "did you mean `cflags`?"),
+        ("make =", "carries.share = 'helo'\nmake =", 14, "did you mean `hello`?"),
+        ("make =", "carries.share = 'tool'\nmake =", 14, "carries a product itself"),
         ("[matrix]", "[Matrix]", 1, "did you mean `matrix`?"),
         ("\"riscv64\"]", "\"riscv\"]", 2, "did you mean `riscv64`?"),
         ("[\"gnu\", \"musl\"]", "[]", 3, "remove the key"),

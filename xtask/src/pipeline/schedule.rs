@@ -3,17 +3,31 @@
 use std::collections::{BTreeSet, HashSet};
 use std::hash::Hash;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::mpsc;
+use std::sync::{OnceLock, mpsc};
+
+use anyhow::Result;
 
 pub struct Task<R> {
     pub after: Vec<usize>,
-    /// Something that only one task can use at a time.
+    /// Something that only one task can use at a time. A task that waits for it holds no worker.
     pub resource: Option<R>,
+    /// Which workers it is for, as an index of the widths.
+    pub lane: usize,
 }
 
-/// Calls `run` with the index of each task, earlier ones first and at most `width` at once.
-/// When it returns false, the tasks that need that one are left out and the others go on.
-pub fn run<R: Eq + Hash>(tasks: &[Task<R>], width: usize, run: impl Fn(usize) -> bool + Sync) {
+/// Calls `run` with the index of each task and the results of those that it needs, earlier ones first
+/// and at most a lane's width at once. After an error, the tasks that need that one are left out and
+/// the others go on.
+pub fn run<R: Eq + Hash + Sync, T: Send + Sync, E: Send + Sync>(
+    tasks: &[Task<R>],
+    widths: &[usize],
+    run: impl Fn(usize, Vec<&T>) -> Result<T, E> + Sync,
+) -> Vec<Option<Result<T, E>>> {
+    let results: Vec<OnceLock<Result<T, E>>> = tasks.iter().map(|_| OnceLock::new()).collect();
+    let perform = |index: usize| {
+        let needed = tasks[index].after.iter().filter_map(|&it| results[it].get()?.as_ref().ok());
+        results[index].get_or_init(|| run(index, needed.collect())).is_ok()
+    };
     let mut waiting_for: Vec<usize> = tasks.iter().map(|task| task.after.len()).collect();
     let mut dependents = vec![Vec::new(); tasks.len()];
     for (index, task) in tasks.iter().enumerate() {
@@ -23,29 +37,31 @@ pub fn run<R: Eq + Hash>(tasks: &[Task<R>], width: usize, run: impl Fn(usize) ->
         (0..tasks.len()).filter(|&index| waiting_for[index] == 0).collect();
     let mut busy: HashSet<&R> = HashSet::new();
     let (sender, finished) = mpsc::channel();
-    let mut running = 0;
+    let mut running = vec![0; widths.len()];
 
     std::thread::scope(|scope| {
         loop {
-            let is_free =
-                |index: &usize| tasks[*index].resource.as_ref().is_none_or(|it| !busy.contains(it));
-            if running < width
-                && let Some(index) = ready.iter().copied().find(is_free)
-            {
+            let can_start = |&index: &usize| {
+                let Task { resource, lane, .. } = &tasks[index];
+                running[*lane] < widths[*lane]
+                    && resource.as_ref().is_none_or(|it| !busy.contains(it))
+            };
+            if let Some(index) = ready.iter().copied().find(can_start) {
                 ready.remove(&index);
                 busy.extend(&tasks[index].resource);
-                running += 1;
-                let (sender, run) = (sender.clone(), &run);
+                running[tasks[index].lane] += 1;
+                let (sender, perform) = (sender.clone(), &perform);
                 scope.spawn(move || {
-                    sender.send((index, catch_unwind(AssertUnwindSafe(|| run(index)))))
+                    sender.send((index, catch_unwind(AssertUnwindSafe(|| perform(index)))))
                 });
                 continue;
             }
-            let Some((index, succeeded)) = (running > 0).then(|| finished.recv().ok()).flatten()
+            let Some((index, succeeded)) =
+                running.iter().any(|count| *count > 0).then(|| finished.recv().ok()).flatten()
             else {
                 return;
             };
-            running -= 1;
+            running[tasks[index].lane] -= 1;
             if let Some(resource) = &tasks[index].resource {
                 busy.remove(resource);
             }
@@ -59,24 +75,39 @@ pub fn run<R: Eq + Hash>(tasks: &[Task<R>], width: usize, run: impl Fn(usize) ->
             }
         }
     });
+    results.into_iter().map(OnceLock::into_inner).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::{Barrier, Mutex};
+    use std::sync::Mutex;
+    use std::time::Duration;
 
     use super::*;
 
-    #[test]
-    fn independent_tasks_run_at_the_same_time() {
-        let tasks = [0, 1].map(|resource| Task { after: Vec::new(), resource: Some(resource) });
-        let (meeting, met) = (Barrier::new(2), Mutex::new(0));
-        run(&tasks, 2, |_| {
-            meeting.wait();
-            *met.lock().unwrap() += 1;
-            true
+    /// Runs `tasks`, of which those at `meeting` wait for each other, and so must run at the same time.
+    fn meet(tasks: &[Task<u8>], widths: &[usize], meeting: [usize; 2]) {
+        let channels =
+            meeting.map(|_| mpsc::sync_channel(1)).map(|(to, from)| (to, Mutex::new(from)));
+        let results = run(tasks, widths, |index, _| {
+            let Some(side) = meeting.iter().position(|it| *it == index) else { return Ok(()) };
+            channels[1 - side].0.send(()).unwrap();
+            channels[side].1.lock().unwrap().recv_timeout(Duration::from_secs(60))
         });
-        assert_eq!(*met.lock().unwrap(), 2);
+        assert!(results.iter().all(|it| *it == Some(Ok(()))), "{results:?}");
+    }
+
+    #[test]
+    fn a_task_that_waits_for_a_resource_holds_no_worker() {
+        let tasks =
+            [Some(0), Some(0), None].map(|resource| Task { after: Vec::new(), resource, lane: 0 });
+        meet(&tasks, &[2], [0, 2]);
+    }
+
+    #[test]
+    fn a_full_lane_holds_up_no_other() {
+        let tasks = [0, 0, 1].map(|lane| Task { after: Vec::new(), resource: None, lane });
+        meet(&tasks, &[1, 1], [0, 2]);
     }
 
     #[test]
@@ -87,16 +118,18 @@ mod tests {
                 .map(|index| Task {
                     after: (0..index).filter(|_| random.u8(..12) == 0).collect(),
                     resource: random.choice([Some(0), Some(1), None]).flatten(),
+                    lane: random.usize(..2),
                 })
                 .collect();
             let failing = random.usize(..30);
             let (done, resources) = (Mutex::new(BTreeSet::new()), [Mutex::new(()), Mutex::new(())]);
-            run(&tasks, 4, |index| {
+            run(&tasks, &[3, 1], |index, needed: Vec<&usize>| {
+                assert!(needed.into_iter().eq(&tasks[index].after));
                 let _held = tasks[index].resource.map(|it| resources[it].try_lock().unwrap());
                 std::thread::yield_now();
                 let mut done = done.lock().unwrap();
                 assert!(tasks[index].after.iter().all(|needed| done.contains(needed)));
-                done.insert(index) && index != failing
+                if done.insert(index) && index != failing { Ok(index) } else { Err(()) }
             });
             let done = done.into_inner().unwrap();
             for (index, task) in tasks.iter().enumerate() {

@@ -1,12 +1,14 @@
 //! Keeps the output folder out of git.
 
-use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use fs_err as fs;
+use xshell::cmd;
 
-use crate::{dist, process};
+use ship::dist;
+use sys::{Git, process};
 
 pub const FILE_NAME: &str = ".gitignore";
 const PATTERN: &str = "/dist/";
@@ -25,16 +27,17 @@ pub fn add_output(root: &Path) -> Result<bool> {
     ensure!(!old.contains(&0), "{FILE_NAME} is not in UTF-8, so git cannot read it");
     let end = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let start = if text.is_empty() || text.ends_with('\n') { "" } else { end };
-    let file = File::options().append(true).create(true).open(&path);
-    file.and_then(|mut file| file.write_all(format!("{start}{PATTERN}{end}").as_bytes()))
-        .with_context(|| format!("cannot write {}", path.display()))?;
+    let file = fs::File::options().append(true).create(true).open(&path);
+    file.and_then(|mut file| file.write_all(format!("{start}{PATTERN}{end}").as_bytes()))?;
     Ok(true)
 }
 
 /// There is no answer outside a repository.
 fn git_ignores_output(root: &Path) -> Option<bool> {
-    let mut git = process::command("git");
-    git.args(["check-ignore", "--quiet", "--no-index", &format!("dist/{}", dist::CHECKSUMS)]);
-    let status = git.current_dir(root).output().ok()?.status.code()?;
+    let (git, file) = (Git::of(root).ok()?, dist::CHECKSUMS);
+    let status = process::try_out(cmd!(git, "check-ignore --quiet --no-index dist/{file}"))
+        .ok()?
+        .status
+        .code()?;
     (status <= 1).then_some(status == 0)
 }

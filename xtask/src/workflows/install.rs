@@ -5,9 +5,10 @@ use std::path::Path;
 
 use minijinja::{Value, context};
 
+use sys::process;
+
 use super::origin::{self, NAME, Origin};
 use crate::config::Config;
-use crate::process;
 
 const UNKNOWN: &str = "the workflows cannot install Tierone until matrix.toml says where it is: under [github], set install = [\"--git\", \"URL\", \"--rev\", \"COMMIT\", \"tierone\"], or for a release download = { url = \"URL\", sha256 = \"SHA256-OF-INSTALL.SH\" }, and run: tierone workflows";
 const UNPINNED: &str = "[github] install follows a branch, so the workflows run whatever is pushed there; add \"--rev\", \"COMMIT\"";

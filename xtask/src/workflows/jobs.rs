@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::Result;
 use serde::Serialize;
 
+use model::{Arch, Libc, Mistake, Target};
+use run::bundle;
+use sys::env;
+
 use crate::config::Config;
-use crate::mistake::Mistake;
 use crate::plan::{Plan, Step};
-use crate::split::bundle;
-use crate::target::{Arch, Libc, Target};
 
 /// Set from the repository variable of this name: `rise`, or a self-hosted runner's labels.
 const RISCV64_VARIABLE: &str = "TIERONE_RISCV64_RUNNER";
@@ -36,7 +38,7 @@ pub struct Job {
 
 impl Machines {
     pub fn from_environment() -> Result<Machines, Mistake> {
-        let value = std::env::var(RISCV64_VARIABLE).unwrap_or_default();
+        let value = env::text(RISCV64_VARIABLE).unwrap_or_default();
         let labels = value.split([',', ' ', '\t', '\r', '\n']).filter(|label| !label.is_empty());
         let mut riscv64_labels: Vec<String> = labels.map(str::to_owned).collect();
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
@@ -47,14 +49,14 @@ impl Machines {
         }
         // RISE ignores a job that has any label besides its own.
         if value.trim().eq_ignore_ascii_case("rise") {
-            riscv64_labels = vec![Arch::Riscv64.row().ci_label.to_owned()];
+            riscv64_labels = vec![Arch::RISCV64.row().ci_label.to_owned()];
         }
         Ok(Machines { riscv64_labels })
     }
 
     /// The CPU of the machine that checks `arch`.
     pub fn cpu_for(&self, arch: Arch) -> Arch {
-        if arch == Arch::Riscv64 && self.riscv64_labels.is_empty() { Arch::X64 } else { arch }
+        if !arch.row().has_free_ci && self.riscv64_labels.is_empty() { Arch::X64 } else { arch }
     }
 
     /// A job for each architecture with checks, and one for each musl JVM that they need.
@@ -78,7 +80,7 @@ impl Machines {
     fn job(&self, arch: Arch, musl_jvm: Option<u16>) -> Job {
         let cpu = self.cpu_for(arch);
         let shared_label = cpu.row().ci_label.to_owned();
-        let runs_on = if cpu == Arch::Riscv64 {
+        let runs_on = if !cpu.row().has_free_ci {
             self.riscv64_labels.clone()
         } else {
             vec![shared_label.clone()]
@@ -105,12 +107,6 @@ impl Machines {
     }
 }
 
-/// Whether Temurin has an Alpine image. It has none for riscv64.
 fn has_alpine_jdk(target: Target, version: u16) -> bool {
-    let versions: &[u16] = match target.arch {
-        Arch::X64 => &[8, 11, 17, 21, 25],
-        Arch::Arm64 => &[21, 25],
-        Arch::Riscv64 => &[],
-    };
-    target.libc == Libc::Musl && versions.contains(&version)
+    target.libc == Libc::Musl && target.arch.row().alpine_jdks.contains(&version)
 }

@@ -15,11 +15,12 @@ use anyhow::Result;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 
+use model::{Arch, Target};
+use sys::files;
+
 use self::origin::Origin;
 use self::place::{HEADER, read};
 use crate::config::Config;
-use crate::files;
-use crate::target::{Arch, Target};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {

@@ -1,10 +1,13 @@
 //! Where this very program came from, as its installer has recorded.
 
 use std::path::Path;
-use std::{env, fs};
+
+use fs_err as fs;
+
+use pack::installer;
+use sys::digest;
 
 use crate::config::Github;
-use crate::{digest, installer};
 
 pub const NAME: &str = "tierone";
 
@@ -33,7 +36,7 @@ impl Origin {
 
 /// What installs this program, if `install.sh` or `cargo install --git` did.
 pub fn own() -> Option<Origin> {
-    let program = env::current_exe().ok()?;
+    let program = std::env::current_exe().ok()?;
     let prefix = program.parent()?.parent()?;
     let by_cargo = || in_cargos_list(&fs::read_to_string(prefix.join(".crates.toml")).ok()?);
     let receipt = prefix.join("share/doc").join(NAME).join("install-receipt");

@@ -1,6 +1,7 @@
 //! The templates beside this file. `<% … %>` prints a value, as `{{` is GitHub's, and a line that
 //! starts with `#%` is a statement. A user's text goes through the filter `quoted`.
 
+use anyhow::Result;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Error, UndefinedBehavior, Value};
 

@@ -144,3 +144,24 @@ fn without_dpkg_the_installation_is_a_skip() {
     finish(release.env("PATH", bin)).succeeds().says("dpkg is not on PATH");
     assert_eq!(project.manifest()["checks"][1]["outcome"], "skipped");
 }
+
+#[test]
+fn the_table_of_libraries_agrees_with_the_packages_on_this_machine() {
+    let Some(dpkg) = program("dpkg-query") else { return };
+    let table = include_str!("../../pack/src/format/deb/libraries.txt").lines();
+    let mut compared = 0;
+    for (package, held) in
+        table.filter(|it| !it.starts_with('#')).flat_map(|it| it.split_once(": "))
+    {
+        let list = |name: &str| {
+            crate::support::finish(std::process::Command::new(&dpkg).args(["--listfiles", name]))
+                .stdout
+        };
+        let files = list(package) + &list(&package.replace("t64", ""));
+        for library in held.split(' ').filter(|&it| it != "libmvec.so.1" && !files.is_empty()) {
+            assert!(files.contains(&format!("/{library}\n")), "{package} lacks {library}");
+            compared += 1;
+        }
+    }
+    assert!(compared > 0);
+}

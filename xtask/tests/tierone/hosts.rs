@@ -98,7 +98,7 @@ fn x64_runs_under_the_emulator_too() {
 #[test]
 fn another_system_than_linux_gets_one_message_before_any_compile_error() {
     let project = Project::empty();
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/build.rs");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/sys/build.rs");
     project.shell(&format!("rustc --edition=2024 -o script '{script}'")).succeeds();
     let said = project.shell("CARGO_CFG_TARGET_OS=macos ./script").succeeds().stdout;
     assert!(said.starts_with("cargo::error=Tierone runs only on Linux, and this is macos; use"));
@@ -130,4 +130,29 @@ fn a_read_only_cache_is_named_as_the_cause() {
     }
     with_read_only("../cache", &tierone("doctor")).says("the tool cache is read-only");
     with_read_only("../cache", &tierone("plan")).succeeds();
+}
+
+#[test]
+fn a_c_project_needs_no_rust_and_its_lock_then_keeps_debians_objcopy() {
+    if program("apt-get").is_none() {
+        return;
+    }
+    let project = Project::tool();
+    project.append("matrix.toml", "[matrix]\narch = ['riscv64']\nlibc = ['musl']\n");
+    let without_rust = |verb: &str| {
+        finish(project.command(verb).env("PATH", project.path_without_rust()).env_remove("RUSTC"))
+            .succeeds()
+    };
+    without_rust("release").says("1 passed");
+    let first = project.manifest();
+    assert!(first["tools"]["objcopy"].as_str().unwrap().starts_with("binutils "), "{first}");
+    project.shell("for it in dist/*.tar.gz; do tar -C .. -xzf $it; done").succeeds();
+    let sections =
+        |file: &str| project.shell(&format!("readelf -SW ../tool-*/bin/{file}")).succeeds().stdout;
+    assert!(sections("tool").contains(".gnu_debuglink") && !sections("tool").contains(".symtab"));
+    assert!(sections(".debug/tool.debug").contains(".debug_info"));
+
+    let pin = format!("schema = 1\ntools.objcopy = {}\n", first["tools"]["objcopy"]);
+    project.write("tierone.lock", &pin).run("release").succeeds();
+    assert_eq!(project.manifest()["artifacts"], first["artifacts"]);
 }

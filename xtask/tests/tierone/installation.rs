@@ -7,6 +7,9 @@ use crate::support::{Project, finish, soaks};
 
 const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
 
+const CRATES: [&str; 9] =
+    ["model", "sys", "remote", "tools", "run", "build", "pack", "ship", "board"];
+
 fn cargo(arguments: &str) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(arguments.split(' ')).current_dir(PACKAGE);
@@ -14,12 +17,17 @@ fn cargo(arguments: &str) -> Command {
 }
 
 #[test]
-fn the_crate_holds_every_file_that_is_built_in() {
-    let list = finish(&mut cargo("package --list --allow-dirty --offline")).succeeds().stdout;
-    let mut find = Command::new("find");
-    find.args(["-L", "src", "build.rs", "LICENSE", "-type", "f"]).current_dir(PACKAGE);
-    for file in finish(&mut find).succeeds().stdout.lines().chain(["Cargo.lock"]) {
-        assert!(list.lines().any(|line| line == file), "the crate lacks {file}");
+fn each_crate_holds_every_file_that_is_built_in() {
+    for folder in CRATES.iter().chain(&["."]) {
+        let dir = Path::new(PACKAGE).join(folder);
+        let list = finish(cargo("package --list --allow-dirty --offline").current_dir(&dir))
+            .succeeds()
+            .stdout;
+        let mut find = Command::new("find");
+        find.args(["-L", "src", "LICENSE", "-type", "f"]).current_dir(dir);
+        for file in finish(&mut find).succeeds().stdout.lines().chain(["Cargo.lock"]) {
+            assert!(list.lines().any(|line| line == file), "the crate in {folder} lacks {file}");
+        }
     }
 }
 

@@ -35,13 +35,23 @@ fn the_page_of_commands_is_what_help_prints() {
     }
     assert!(page.contains("## tierone release"), "no verbs were found in:\n{overview}");
 
-    let path = repository().join("docs/reference/cli.md");
+    assert_is_current("docs/reference/cli.md", &page);
+}
+
+#[test]
+fn the_schema_in_the_manual_is_what_tierone_prints() {
+    let schema = Project::empty().run("schema").succeeds().stdout;
+    assert_is_current("docs/reference/matrix.schema.json", &schema);
+}
+
+fn assert_is_current(name: &str, text: &str) {
+    let path = repository().join(name);
     if std::env::var_os(UPDATE_VARIABLE).is_some_and(|value| value == "1") {
-        fs::write(&path, &page).unwrap();
+        fs::write(&path, text).unwrap();
     }
     assert!(
-        fs::read_to_string(&path).unwrap().lines().eq(page.lines()),
-        "docs/reference/cli.md is out of date; run this test with {UPDATE_VARIABLE}=1 to rewrite it"
+        fs::read_to_string(&path).unwrap().lines().eq(text.lines()),
+        "{name} is out of date; run this test with {UPDATE_VARIABLE}=1 to rewrite it"
     );
 }
 

@@ -20,33 +20,33 @@ fn add_file(project: &Project, name: &str) -> Value {
     json!({ "name": name, "sha256": line[..64], "size": name.len() })
 }
 
-fn add_rpm(project: &Project, target: &str) {
-    let mut rpm = add_file(project, &format!("hello-{target}.rpm"));
+fn add_apk(project: &Project, target: &str) {
+    let mut apk = add_file(project, &format!("hello-{target}.apk"));
     for (key, value) in
-        [("product", "hello"), ("target", target), ("kind", "rpm"), ("version", "1.0.0")]
+        [("product", "hello"), ("target", target), ("kind", "apk"), ("version", "1.0.0")]
     {
-        rpm[key] = value.into();
+        apk[key] = value.into();
     }
-    edit(project, |manifest| manifest["artifacts"].as_array_mut().unwrap().push(rpm));
+    edit(project, |manifest| manifest["artifacts"].as_array_mut().unwrap().push(apk));
 }
 
 #[test]
 fn its_files_are_verified_and_published_with_the_rest() {
     let project = sealed();
-    add_rpm(&project, "arm64-gnu");
+    add_apk(&project, "arm64-gnu");
     let proof = add_file(&project, "proof.json");
     edit(&project, |manifest| {
         manifest["attestations"] = json!([proof]);
         manifest["checks"][0]["level"] = "suite".into();
         manifest["checks"][0]["retries"] = 2.into();
     });
-    project.run("verify dist").succeeds().says("hello-arm64-gnu.rpm is of a kind");
+    project.run("verify dist").succeeds().says("hello-arm64-gnu.apk is of a kind");
     project.run(PUBLISH).succeeds().says("keys of the manifest: attestations, checks.retries");
     project.shell("diff -r -x images -x '.*' dist site/v1.0.0").succeeds();
 
-    project.append("dist/hello-arm64-gnu.rpm", "!").append("dist/proof.json", "!");
+    project.append("dist/hello-arm64-gnu.apk", "!").append("dist/proof.json", "!");
     add_file(&project, "stray");
-    let run = project.run("verify dist").exits(1).says("hello-arm64-gnu.rpm has 20 bytes");
+    let run = project.run("verify dist").exits(1).says("hello-arm64-gnu.apk has 20 bytes");
     run.says("proof.json has changed").says("lists stray, and the manifest does not");
 }
 
@@ -61,15 +61,15 @@ fn the_gate_takes_nothing_unknown_for_a_pass() {
     project.run(&allowed).succeeds();
 
     edit(&project, |manifest| manifest["checks"][0]["outcome"] = "flaky".into());
-    add_rpm(&project, "x64-gnu");
-    let run = project.run(&allowed).exits(1).says("no check ran against hello-x64-gnu.rpm");
+    add_apk(&project, "x64-gnu");
+    let run = project.run(&allowed).exits(1).says("no check ran against hello-x64-gnu.apk");
     run.says("no check ran against hello-1.0.0-linux-arm64.tar.gz");
 }
 
 #[test]
 fn a_merge_loses_nothing_of_the_manifest_or_the_results() {
     let project = sealed();
-    add_rpm(&project, "arm64-gnu");
+    add_apk(&project, "arm64-gnu");
     let mut result = project.manifest()["checks"][2].clone();
     edit(&project, |manifest| {
         manifest["policy"] = json!({ "reviewers": 2 });

@@ -76,3 +76,25 @@ fn a_rebuild_uses_the_released_commit_and_notices_other_bytes() {
         .exits(1)
         .says(".tar.gz differs");
 }
+
+#[test]
+fn a_tarball_carries_every_tarball_of_another_product_and_those_are_checked_too() {
+    let project = Project::tool();
+    project.replace("matrix.toml", "files =", "targets = ['arm64-musl', 'riscv64-musl']\nfiles =");
+    project.append("matrix.toml", "[product.host]\nversion = '1'\nmake.dir = 'tool'\nfiles.'bin/host' = 'out/tool'\ncarries.'share/agents' = 'tool'\n");
+    project
+        .run("release --product host --target riscv64-gnu")
+        .succeeds()
+        .says("check tool arm64-musl");
+    project.shell("tar -C .. -xzf dist/host-1-linux-riscv64.tar.gz").succeeds();
+    let carried = project.names_in("../host-1-linux-riscv64/share/agents");
+    assert_eq!(
+        carried,
+        ["arm64", "riscv64"].map(|it| format!("tool-1.2.0-linux-{it}-musl.tar.gz"))
+    );
+    for name in carried {
+        project
+            .shell(&format!("cmp dist/{name} ../host-1-linux-riscv64/share/agents/{name}"))
+            .succeeds();
+    }
+}

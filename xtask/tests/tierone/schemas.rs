@@ -1,4 +1,4 @@
-//! The SBOM and the JUnit report against their published schemas, which pip fetches once.
+//! The SBOM, the JUnit report and `matrix.toml` against their schemas, with what pip fetches once.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use tierone_harness::lacks;
 
 use crate::cargo_projects::hello;
 use crate::reports::report;
-use crate::support::{Project, finish, program};
+use crate::support::{Project, TOOL_MATRIX, finish, program};
 
 /// CycloneDX's own library has its schemas, and applies them with jsonschema.
 const CYCLONEDX: &str =
@@ -55,7 +55,7 @@ fn fetched(arguments: &str) -> Option<PathBuf> {
 fn cargo_sbom() -> String {
     let project = hello();
     let dependency = "[package]\nname = \"words\"\nversion = \"1.0.0+build.1\"\nedition = \"2024\"\n\
-                      license = \"MIT/Apache-2.0\"\nrepository = \"https://example.org/words\"\n";
+                      license = \"MIT/Apache-2.0\"\nrepository = \"git@example.org:team/words.git\"\n";
     project
         .append("Cargo.toml", "[dependencies]\nwords.path = \"words\"\n")
         .write("words/Cargo.toml", dependency)
@@ -75,11 +75,12 @@ fn the_sboms_are_cyclonedx_1_5() {
     let Some(library) = fetched(CYCLONEDX) else { return };
     let (cargo, files) = (cargo_sbom(), Project::empty());
     assert!(cargo.contains("pkg:cargo/words@"), "{cargo}");
+    assert!(cargo.contains("ssh://git@example.org/team/words.git"), "{cargo}");
     files
         .write("cargo", &cargo)
         .write("make", &make_sbom())
         .write("type", &cargo.replace("\"library\"", "\"crate\""))
-        .write("url", &cargo.replace("https://example.org/words", "no address"));
+        .write("url", &cargo.replace("ssh://git@example.org/team/words.git", "no address"));
     let mut python = Command::new("python3");
     python.args(["-c", VALIDATE_SBOMS, "cargo", "make", "type", "url"]).env("PYTHONPATH", library);
     finish(files.isolate(&mut python))
@@ -106,4 +107,46 @@ fn the_junit_report_is_what_jenkins_reads() {
         .exits(3)
         .says("'ignored': This element is not");
     validate(&xml.replace(" errors=\"0\"", "")).exits(3).says("'errors' is required");
+}
+
+/// Takes a schema and files, and prints a line for each file.
+const VALIDATE_MATRICES: &str = r#"
+import json, sys, tomllib
+from jsonschema import Draft7Validator
+
+schema = json.load(open(sys.argv[1]))
+Draft7Validator.check_schema(schema)
+for name in sys.argv[2:]:
+    print(name, Draft7Validator(schema).is_valid(tomllib.load(open(name, "rb"))))
+"#;
+
+#[test]
+fn editors_accept_what_tierone_reads_and_refuse_what_it_does_not() {
+    let Some(library) = fetched(CYCLONEDX) else { return };
+    let project = Project::tool();
+    let cases = [
+        ("cflags = ['-O2']\ntarget.aarch64.builder = 'zig'\nglibc.AMD64 = '2.28'", true),
+        (
+            "deb = { maintainer = 'Us', description = 'It' }\nexclude = ['x86_64-unknown-linux-musl']",
+            true,
+        ),
+        ("deb = { maintainer = 'Us' }", false),
+        ("variables = { A = 'b' }", false),
+        ("target.sparc.cflags = []", false),
+        ("glibc.x65 = '2.28'", false),
+        ("builder = 'clang'", false),
+        ("targets = []", false),
+    ];
+    project.write("schema.json", &project.run("schema").succeeds().stdout);
+    let validate = |file: &str| {
+        let mut python = Command::new("python3");
+        python.args(["-c", VALIDATE_MATRICES, "schema.json", file]).env("PYTHONPATH", &library);
+        finish(python.current_dir(&project.dir)).succeeds().stdout.ends_with("True\n")
+    };
+    for (keys, is_good) in cases {
+        project.write("matrix.toml", &TOOL_MATRIX.replace("files =", &format!("{keys}\nfiles =")));
+        assert_eq!(project.run("plan").status == Some(0), is_good, "{keys}");
+        assert_eq!(validate("matrix.toml"), is_good, "{keys}");
+    }
+    assert!(validate(concat!(env!("CARGO_MANIFEST_DIR"), "/../matrix.toml")));
 }

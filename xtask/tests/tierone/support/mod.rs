@@ -155,6 +155,20 @@ impl Project {
         self.run(&format!("release --target {NATIVE}"))
     }
 
+    /// A `PATH` with every program of this one but Rust's and LLVM's.
+    pub fn path_without_rust(&self) -> PathBuf {
+        let (dir, path) = (self.path("../without-rust"), std::env::var_os("PATH").unwrap());
+        fs::create_dir_all(&dir).unwrap();
+        for entry in std::env::split_paths(&path).flat_map(fs::read_dir).flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if !["rust", "cargo", "llvm-"].iter().any(|it| name.starts_with(it)) {
+                // The first of each name stays.
+                let _ = std::os::unix::fs::symlink(entry.path(), dir.join(name));
+            }
+        }
+        dir
+    }
+
     /// Where a tool is that a run has set up.
     pub fn tool_path(&self, name: &str) -> PathBuf {
         let doctor: Value = serde_json::from_str(&self.run("doctor --json").stdout).unwrap();

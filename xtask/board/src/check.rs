@@ -1,0 +1,92 @@
+//! The verb `check`: runs a bundle's checks, and writes their results.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use model::Mistake;
+use model::manifest::{CheckRecord, Manifest, Outcome};
+use run::bundle::Bundle;
+use run::results::Results;
+use run::{Bench, Checked, Fleet};
+use sys::Store;
+use tools::Tools;
+
+use crate::narrow::Narrow;
+use crate::progress::{Ending, Progress};
+use crate::terminal;
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The bundle's tarball or folder [default: the folder of this program]
+    bundle: Option<PathBuf>,
+    #[command(flatten)]
+    narrow: Narrow,
+    /// Write the results here
+    #[arg(long, value_name = "FILE", default_value = "results.json")]
+    out: PathBuf,
+}
+
+pub fn run(flags: Flags) -> Result<()> {
+    let own_folder = || Ok::<_, std::io::Error>(std::env::current_exe()?.with_file_name(""));
+    let path = flags.bundle.map_or_else(own_folder, Ok)?;
+    let work = tempfile::Builder::new().prefix("tierone-check-").tempdir()?;
+    let store = Store::open(work.path())?;
+    let (mut bundle, dir) = Bundle::open(&path, &store.root().join("bundle"), &store.digests)?;
+    bundle.runners.choose(&flags.narrow.runner);
+    let (products, targets) = (&flags.narrow.product, flags.narrow.target.concat());
+    bundle.items.retain(|item| {
+        let is_product = |name: &String| name.eq_ignore_ascii_case(&item.tarball.product);
+        (targets.is_empty() || targets.contains(&item.tarball.target))
+            && (products.is_empty() || products.iter().any(is_product))
+    });
+    if bundle.items.is_empty() {
+        return Err(
+            Mistake("this bundle has no check for that product and target".to_owned()).into()
+        );
+    }
+
+    let (tools, fleet) = (Tools::new(&dir)?, Fleet::default());
+    let bench = Bench {
+        tools: &tools,
+        digests: &store.digests,
+        fleet: &fleet,
+        runners: &bundle.runners,
+        again: true,
+    };
+    let (mut records, mut errors): (Vec<CheckRecord>, Vec<String>) = Default::default();
+    let progress = Progress::new(bundle.items.len());
+    for (index, item) in bundle.items.iter().enumerate() {
+        let step = format!("check {} {}", item.tarball.cell(), item.check.name);
+        let line = progress.start(step.clone());
+        let checked = bench.check(&item.check, &item.subject(&dir), &store.slot(index.to_string()));
+        // A check without a verdict stays out of the results, so that `merge` names its target.
+        match checked.and_then(|it| it.breakdown.clone().map_or(Ok(it), |gone| Err(gone.into()))) {
+            Ok(Checked { record, details, .. }) => {
+                let reason = record.reason.clone().unwrap_or_default();
+                errors.extend(details.map(|details| format!("{step} failed: {reason}\n{details}")));
+                line.finish(match record.outcome {
+                    Outcome::Passed => Ending::Done,
+                    Outcome::Skipped => Ending::Skipped(reason),
+                    Outcome::Failed | Outcome::Unknown => Ending::Failed,
+                });
+                records.push(record);
+            }
+            Err(error) => {
+                errors.push(format!("{step} has no result: {error:#}"));
+                line.finish(Ending::Failed);
+            }
+        }
+    }
+    progress.summarize();
+
+    let results = Results::new(bundle.commit, tools.versions(), records);
+    results.write(&flags.out)?;
+    eprintln!("Wrote {}", flags.out.display());
+    if !errors.is_empty() {
+        // The messages point to the logs in it.
+        let _ = work.keep();
+    }
+    let manifest = Manifest { checks: results.checks, ..Manifest::default() };
+    terminal::conclude(&manifest, &errors)
+}

@@ -1,0 +1,36 @@
+//! What `doctor` says of this machine and of boards.
+
+use anyhow::{Context, Result};
+
+use model::{Arch, Cpu, Runner};
+use run::{Fleet, Machine};
+use sys::text;
+use tools::Tools;
+
+use crate::terminal;
+
+/// Describes this machine, and each board among `runners`.
+pub fn print(runners: &[Runner], tools: &Tools) -> Result<()> {
+    terminal::print(format!("This machine:\n{}", describe(Machine::local())));
+    for board in runners.iter().filter(|it| matches!(it, Runner::Ssh(_))) {
+        // A board is what it is, whichever architecture is asked for.
+        let machine = Fleet::default().machine(board, tools, Cpu::oldest(Arch::RISCV64));
+        terminal::print(format!("\n{board}:\n{}", describe(&machine.context(board.to_string())?)));
+    }
+    Ok(())
+}
+
+fn describe(machine: &Machine) -> String {
+    let able = |lack: &Option<String>| {
+        lack.as_ref().map_or("yes".to_owned(), |cause| format!("no: {cause}"))
+    };
+    let emulated = if machine.emulated { " (emulated)" } else { "" };
+    let rows = [
+        ("  CPU", format!("{}{emulated}", machine.cpu)),
+        ("  ISA", machine.isa.clone().unwrap_or(machine.hardware_name.clone())),
+        ("  kernel", machine.kernel.clone()),
+        ("  perf events", able(&machine.lacks_perf)),
+        ("  eBPF", able(&machine.lacks_ebpf)),
+    ];
+    text::table(&rows.map(|(name, value)| vec![name.to_owned(), value]))
+}

@@ -1,0 +1,22 @@
+//! Turns a snapshot of the source into one target's files. It knows no runner and no package format.
+
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
+pub mod documents;
+pub mod fixtures;
+mod order;
+pub mod product;
+mod reads;
+mod scope;
+pub mod settings;
+pub mod source;
+pub mod system;
+pub mod toolchain;
+mod workshop;
+pub mod workspace;
+
+pub use self::order::{Build, Promise};
+pub use self::scope::Scope;
+pub use self::settings::{Builder, Layer, Settings};
+pub use self::workshop::Workshop;
+pub use self::workspace::Workspace;

@@ -1,0 +1,129 @@
+//! What one build is asked to make, and what every kind of build depends on.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use model::{Cell, GlibcVersion, Target};
+use sys::{Slot, env, files, process};
+
+use crate::reads::{Log, Reads};
+use crate::settings::Settings;
+use crate::workshop::Workshop;
+use crate::workspace::Workspace;
+
+/// Lets gdb and symbol servers pair a program with its debug file.
+pub(crate) const BUILD_ID: &str = "-Wl,--build-id=sha1";
+/// The folder of the compiler scripts, in a step's scratch folder.
+pub const TOOLS: &str = "tools";
+
+/// One product's build for one target.
+#[derive(Clone, Copy)]
+pub struct Build<'a> {
+    pub shop: &'a Workshop<'a>,
+    pub target: Target,
+    pub version: &'a str,
+    pub settings: &'a Settings,
+    pub glibc_floor: Option<GlibcVersion>,
+    /// Whether libc is linked dynamically even on musl, as a shared library needs it to be.
+    pub shared_libc: bool,
+    /// Files of the project that ship beside the build's, by their place in the tarball.
+    pub files: &'a BTreeMap<PathBuf, PathBuf>,
+}
+
+/// What a build has to keep to. Whether it can is known before there is a snapshot.
+pub struct Promise<'a> {
+    pub cell: &'a Cell,
+    pub settings: &'a Settings,
+    pub glibc_floor: Option<GlibcVersion>,
+    pub workspace: Option<&'a Workspace>,
+}
+
+impl Promise<'_> {
+    /// The complaint, if `linker` has a newer glibc than the floor.
+    pub(crate) fn above_floor(&self, linker: &str, glibc: GlibcVersion) -> Option<String> {
+        let floor = self.glibc_floor.filter(|floor| *floor < glibc)?;
+        Some(format!(
+            "{}: {linker} links against glibc {glibc}, above the floor {floor}; set `glibc.{} = \"{glibc}\"`, or build it with zig",
+            self.cell, self.cell.target.arch
+        ))
+    }
+}
+
+impl<'a> Build<'a> {
+    /// What every kind of build depends on, besides its source.
+    pub fn key(&self) -> Result<impl Serialize + use<'a>> {
+        let compiler = self.shop.tools.get(self.settings.builder.compiler(self.target))?.version;
+        Ok((
+            compiler,
+            self.settings,
+            self.version,
+            self.glibc_floor,
+            self.shop.epoch,
+            self.shop.environment.key(),
+        ))
+    }
+
+    /// Whether the slot has a result for `key`, and no file that its compilers read has changed.
+    pub(crate) fn is_kept(&self, slot: &Slot, key: &impl Serialize) -> Result<bool> {
+        let kept = slot.reuse::<Reads>(key)?;
+        Ok(kept.is_some_and(|reads| reads.unchanged(&self.shop.store.digests)))
+    }
+
+    /// Reuses the slot's result, or else calls `work` with its empty output folder and keeps it.
+    /// `work` writes its compiler scripts into [`Slot::scratch`], where they note what they read.
+    pub fn reuse_or(
+        &self,
+        slot: &Slot,
+        key: &impl Serialize,
+        work: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<()> {
+        if self.is_kept(slot, key)? {
+            return Ok(());
+        }
+        let (started, mut reads) = (SystemTime::now(), Reads::default());
+        let out = slot.begin()?;
+        files::empty_dir(&slot.scratch())?;
+        work(&out)?;
+        let paths = Log::in_dir(&slot.scratch().join(TOOLS)).paths(self.shop);
+        files::remove(&slot.scratch())?;
+        if reads.extend(self.shop, paths, started) { slot.keep(key, &reads) } else { Ok(()) }
+    }
+
+    /// Settings that a portable build needs, where the project has made no choice.
+    pub(crate) fn default_variables(&self) -> Vec<(&'static str, String)> {
+        // jemalloc aborts on a kernel whose pages are larger than those it was built for.
+        let largest = self.target.arch.row().largest_page;
+        let page =
+            (largest > 4 << 10).then(|| ("JEMALLOC_SYS_WITH_LG_PAGE", largest.ilog2().to_string()));
+        let is_open = |name: &str| !env::is_set(name) && !self.settings.env.contains_key(name);
+        page.into_iter().filter(|(name, _)| is_open(name)).collect()
+    }
+
+    /// The C flags, quoted for a shell, that keep this machine's folders out of a build.
+    pub(crate) fn c_path_flags(&self, source_dir: Option<&Path>) -> String {
+        let map = self
+            .shop
+            .path_map()
+            .into_iter()
+            .chain(source_dir.map(|dir| (dir.to_owned(), ".".to_owned())));
+        process::join(map.map(|(from, to)| format!("-ffile-prefix-map={}={to}", from.display())))
+    }
+
+    /// Where builds for this target keep their intermediate files. One build uses it at a time.
+    pub(crate) fn dir(&self) -> PathBuf {
+        let floor = self.glibc_floor.map(|floor| format!("-{floor}")).unwrap_or_default();
+        self.shop
+            .store
+            .build_dir()
+            .join(format!("{}-{}{floor}", self.settings.builder, self.target))
+    }
+}
+
+/// The Rust triple as Cargo and build scripts spell it in a variable's name.
+pub(crate) fn in_variable_name(target: Target) -> String {
+    target.rust_triple().replace('-', "_")
+}

@@ -1,0 +1,80 @@
+//! What is the same for a product of any build system.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+
+use model::{Component, Libc, Target};
+use sys::{Slot, files, process};
+use tools::Tools;
+
+use crate::order::{Build, Promise};
+use crate::settings::{Builder, Settings};
+use crate::system::Recipe;
+use crate::{source, toolchain};
+
+/// Returns a folder with the outputs in their places.
+pub fn build(recipe: &dyn Recipe, build: Build, slot: &Slot) -> Result<PathBuf> {
+    let built = recipe.build(build, toolchain::of(build.settings.builder), slot);
+    built.map_err(|error| explain_ignored(error, build, slot))?;
+    Ok(slot.dir())
+}
+
+/// Why this machine cannot keep `promise`, if it cannot.
+pub fn limit(recipe: &dyn Recipe, promise: &Promise, tools: &Tools) -> Result<Option<String>> {
+    match recipe.limit(promise) {
+        None => toolchain::of(promise.settings.builder).limit(promise, tools),
+        limit => Ok(limit),
+    }
+}
+
+/// What the compilers link into every program.
+pub fn runtime(
+    recipe: &dyn Recipe,
+    settings: &BTreeMap<Target, Settings>,
+    tools: &Tools,
+) -> Result<Vec<Component>> {
+    let mut libcs: BTreeMap<Builder, BTreeSet<Libc>> = BTreeMap::new();
+    for (target, settings) in settings {
+        libcs.entry(settings.builder).or_default().insert(target.libc);
+    }
+    let (language, mut components) = (recipe.runtime(tools)?, Vec::new());
+    for (&builder, libcs) in &libcs {
+        components.extend(toolchain::of(builder).runtime(tools, libcs, language.is_some())?);
+    }
+    components.dedup_by_key(|component| component.id());
+    components.extend(language);
+    Ok(components)
+}
+
+/// A build that works in the project's folder may lean on a file that the snapshot leaves out.
+fn explain_ignored(error: anyhow::Error, build: Build, slot: &Slot) -> anyhow::Error {
+    let signs = ["No such file", "not found", "No rule to make", "cannot find", "cannot open"];
+    let mut complaints = process::last_lines(&slot.log(), 200);
+    complaints.retain(|line| signs.iter().any(|sign| line.contains(sign)));
+    let complaints = complaints.join("\n").replace(&*build.shop.source.dir().to_string_lossy(), "");
+    let is_apart = |c: char| c.is_whitespace() || "/:'\"`‘’,".contains(c);
+    let mut words: BTreeSet<OsString> = complaints.split(is_apart).map(OsString::from).collect();
+    for (link, destination) in build.shop.source.broken_links() {
+        if link.file_name().is_some_and(|name| words.contains(name)) {
+            words.extend(destination.file_name().map(OsString::from));
+        }
+    }
+    let is_named = |path: &PathBuf| {
+        let mut below = walkdir::WalkDir::new(path).into_iter().flatten().take(5000);
+        let is_output = files::is_cache_dir(path) || files::is_release_dir(path);
+        !is_output && below.any(|entry| words.contains(entry.file_name()))
+    };
+    let ignored = if complaints.is_empty() { Vec::new() } else { build.shop.source.ignored() };
+    match ignored.into_iter().find(is_named) {
+        None => error,
+        Some(path) => {
+            let name = source::relative(&path, build.shop.home);
+            anyhow!(
+                "{error:#}\n  note: git ignores {name}, so builds do not get it; if this one needs it, commit it, or add `[inputs]` with `ignored = [{name:?}]` to matrix.toml"
+            )
+        }
+    }
+}

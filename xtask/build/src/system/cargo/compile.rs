@@ -1,0 +1,157 @@
+//! `cargo build`, and the files that it leaves.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use cargo_metadata::Message;
+use fs_err as fs;
+
+use sys::{Slot, env, files, process};
+
+use super::folder::Folder;
+use super::mounts::Mounts;
+use super::{command, container, lock_file};
+use crate::order::Build;
+use crate::reads;
+use crate::settings::Builder;
+use crate::workspace::Workspace;
+
+/// Builds what `selection` names, as arguments of `cargo build`, unless nothing changed.
+///
+/// The slot then holds the programs in `bin/` and the `cdylib`s of `packages` in `lib/`.
+pub fn build(build: Build, packages: &[String], selection: &[String], slot: &Slot) -> Result<()> {
+    let shop = build.shop;
+    let workspace = shop.cargo_workspace()?;
+    let folder = Folder::of(build)?;
+    let extra_files = build.files;
+    let key = (&shop.source.digest, extra_files, packages, selection, folder.key(), build.key()?);
+    if build.is_kept(slot, &key)? {
+        return Ok(());
+    }
+
+    let (out, record) = (slot.begin()?, folder.prepare()?);
+    let config = command::configuration(build)?;
+    let mut cargo = command::of(build, "build", &folder, &config)?;
+    cargo
+        .args(["--release", "--message-format=json-render-diagnostics"])
+        // Packaging strips, and keeps what it removes.
+        .env("CARGO_PROFILE_RELEASE_STRIP", "none")
+        .env("CARGO_PROFILE_RELEASE_SPLIT_DEBUGINFO", "off");
+    if !asks_for_debug_info(workspace) {
+        cargo.env("CARGO_PROFILE_RELEASE_DEBUG", "limited");
+    }
+    let printed =
+        process::output_logged(command::supervised(build, cargo.args(selection)), &slot.log())
+            .map_err(|error| explain(error, workspace, &slot.log()))?;
+    let mounts = match build.settings.builder {
+        Builder::Cross => Mounts(container::mounts(workspace, &folder.target_dir())),
+        _ => Mounts(Vec::new()),
+    };
+    let messages = Message::parse_stream(printed.as_slice()).map(|it| Ok(mounts.message(it?)));
+    let messages: Vec<Message> = messages.collect::<Result<_>>()?;
+
+    let mut read = named_in(&messages, command::rustflags(build, &config)?);
+    for (place, file) in shipped(&messages, workspace, packages) {
+        files::copy(&file, &out.join(place))?;
+        // Cargo documents this list beside each final artifact.
+        let rule = fs::read_to_string(file.with_extension("d")).unwrap_or_default();
+        read.extend(reads::prerequisites(&rule).iter().map(|path| mounts.on_host(path)));
+    }
+    // A build script may write these, and the next run's snapshot will not have its work.
+    for (place, source) in extra_files {
+        let mut written = files::list(source, |_| true)?;
+        written.retain(|file| shop.source.was_written(file, &shop.store.digests));
+        for file in written {
+            let below = file.strip_prefix(source)?.components();
+            files::copy(&file, &out.join(place.components().chain(below).collect::<PathBuf>()))?;
+        }
+    }
+    match folder.finish(record, read)? {
+        Some(reads) => slot.keep(&key, &reads),
+        None => Ok(()),
+    }
+}
+
+/// The folders of local packages, and the libraries that rustc is told to look for.
+fn named_in(messages: &[Message], mut flags: Vec<String>) -> BTreeSet<PathBuf> {
+    let mut packages = BTreeSet::new();
+    for message in messages {
+        match message {
+            Message::CompilerArtifact(it) if it.package_id.repr.starts_with("path+") => {
+                packages.extend(it.manifest_path.parent().map(PathBuf::from));
+            }
+            Message::BuildScriptExecuted(script) => {
+                flags.extend(script.linked_paths.iter().map(|dir| format!("-L{dir}")));
+                flags.extend(script.linked_libs.iter().map(|name| format!("-l{name}")));
+            }
+            _ => {}
+        }
+    }
+    packages.extend(reads::named_by(flags.iter().map(String::as_str)));
+    packages
+}
+
+/// An old lock file is the usual reason why a project does not build for a newer target.
+fn explain(error: anyhow::Error, workspace: &Workspace, log: &Path) -> anyhow::Error {
+    let lines = process::last_lines(log, 200);
+    if lines.iter().any(|line| line.contains("--locked was passed")) {
+        return anyhow!("{}\n{error:#}", lock_file::REMEDY);
+    }
+    let failed = lines.iter().find_map(|line| {
+        let rest = line.strip_prefix("error: could not compile `");
+        rest.or(line.strip_prefix("error: failed to run custom build command for `"))?
+            .split(['`', ' '])
+            .next()
+    });
+    match failed.filter(|name| workspace.package(name).is_none()) {
+        None => error,
+        Some(name) => anyhow!(
+            "{error:#}\n  note: if this version of the dependency `{name}` predates the target, run `cargo update {name}`; or else `exclude` the target"
+        ),
+    }
+}
+
+fn asks_for_debug_info(workspace: &Workspace) -> bool {
+    let manifest = fs::read_to_string(workspace.root.join("Cargo.toml")).unwrap_or_default();
+    let manifest: toml::Table = toml::from_str(&manifest).unwrap_or_default();
+    let level = manifest.get("profile").and_then(|it| it.get("release")?.get("debug"));
+    let is_off =
+        |level: &toml::Value| ["false", "0", "\"none\""].contains(&level.to_string().as_str());
+    env::is_set("CARGO_PROFILE_RELEASE_DEBUG") || level.is_some_and(|level| !is_off(level))
+}
+
+/// The programs and libraries among Cargo's messages, by their place in a tarball.
+fn shipped(
+    messages: &[Message],
+    workspace: &Workspace,
+    packages: &[String],
+) -> Vec<(PathBuf, PathBuf)> {
+    let mut found = Vec::new();
+    for message in messages {
+        let Message::CompilerArtifact(artifact) = message else {
+            continue;
+        };
+        let dir = artifact.manifest_path.parent().map(|dir| dir.as_std_path());
+        if !packages
+            .iter()
+            .filter_map(|name| workspace.package(name))
+            .any(|package| Some(&*package.dir) == dir)
+        {
+            continue;
+        }
+        let libraries = artifact
+            .filenames
+            .iter()
+            .filter(|file| artifact.target.is_cdylib() && file.extension() == Some("so"));
+        for (folder, file) in artifact
+            .executable
+            .iter()
+            .map(|file| ("bin", file))
+            .chain(libraries.map(|file| ("lib", file)))
+        {
+            found.push((Path::new(folder).join(file.file_name().unwrap_or_default()), file.into()));
+        }
+    }
+    found
+}

@@ -1,0 +1,103 @@
+//! What a build system has to do.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use schemars::{Schema, SchemaGenerator};
+
+use model::{About, Component, Mistake, Spanned, Target, Text, Tool, Unread};
+use sys::Slot;
+use tools::Tools;
+
+use crate::order::{Build, Promise};
+use crate::scope::Scope;
+use crate::settings::{Builder, Layer, Settings};
+use crate::toolchain::Toolchain;
+use crate::workshop::Workshop;
+
+/// The keys of a product that each build system understands in its own way.
+pub struct Keys<'a> {
+    /// Where the system's own key has its value.
+    pub span: Range<usize>,
+    pub files: &'a BTreeMap<Text, Text>,
+    pub default_features: Option<&'a Spanned<bool>>,
+    /// The product's own settings, and those of its `target` tables.
+    pub layers: Vec<&'a Layer>,
+}
+
+/// What a build system makes of a product's table.
+pub struct Declared {
+    pub recipe: Box<dyn Recipe>,
+    /// For a product that names none.
+    pub version: Option<String>,
+    pub about: About,
+    /// Files of the project that ship, by their place in the tarball.
+    pub files: BTreeMap<PathBuf, PathBuf>,
+    /// The places in the tarball that the build fills without being told by `files`.
+    pub built: Vec<PathBuf>,
+    /// Where to look for a README and licences, in order.
+    pub documents: Vec<PathBuf>,
+    /// The start of [`Settings::variables`].
+    pub variables: BTreeMap<Text, String>,
+}
+
+pub trait BuildSystem: Sync {
+    /// As people write it.
+    fn name(&self) -> &'static str;
+
+    /// The key that chooses it in a product's table.
+    fn key(&self) -> &'static str;
+
+    /// The JSON Schema of that key's value.
+    fn schema(&self, generator: &mut SchemaGenerator) -> Schema;
+
+    fn read(&self, value: Unread, keys: &Keys, scope: &Scope) -> Result<Declared, Mistake>;
+
+    /// The file that marks a project as one of its own, for a message.
+    fn marker(&self) -> &'static str;
+
+    /// The products of a first `matrix.toml`, if the project in `dir` is one of its own.
+    fn detect(&self, dir: &Path) -> Result<Option<String>>;
+}
+
+/// How one product is built. Its `Debug` form goes into keys, so it must say everything.
+pub trait Recipe: fmt::Debug + Send + Sync {
+    /// The tools of a build, besides the C compiler.
+    fn tools(&self, builder: Builder, target: Target) -> Vec<Tool>;
+
+    /// Why it cannot keep `promise`, whatever this machine has.
+    fn limit(&self, _: &Promise) -> Option<String> {
+        None
+    }
+
+    /// Whether it needs [`Build::shared_libc`] on musl.
+    fn needs_shared_libc(&self) -> bool {
+        false
+    }
+
+    /// Builds and installs the product unless nothing changed. The slot then holds its files in their places.
+    fn build(&self, build: Build, toolchain: &dyn Toolchain, slot: &Slot) -> Result<()>;
+
+    /// Runs the project's own tests, through `emulator` if it has any words.
+    fn test(&self, _: Build, _emulator: &[PathBuf], _: &Slot) -> Result<()> {
+        bail!("this build system runs no tests")
+    }
+
+    /// The packages of the Cargo workspace that it builds.
+    fn cargo_packages(&self) -> &[String] {
+        &[]
+    }
+
+    /// The packages that it links in with these settings.
+    fn dependencies(&self, _: &Workshop, _: &BTreeMap<Target, Settings>) -> Result<Vec<Component>> {
+        Ok(Vec::new())
+    }
+
+    /// The standard library of its language, which then needs an unwinder.
+    fn runtime(&self, _: &Tools) -> Result<Option<Component>> {
+        Ok(None)
+    }
+}

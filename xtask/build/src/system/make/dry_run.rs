@@ -1,0 +1,147 @@
+//! What a Makefile would build, read from `make --dry-run`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use model::resolve_inside;
+use sys::files;
+use sys::process::{self, Supervised};
+use tools::packages::system;
+
+use crate::source::{Listing, WorkCopy};
+
+#[derive(Default)]
+pub struct DryRun {
+    /// What the compiler links, by file name.
+    pub programs: BTreeMap<String, PathBuf>,
+    /// The build's own shared libraries that those need, by the name that the loader looks for.
+    pub libraries: BTreeMap<String, PathBuf>,
+    /// Static libraries, which musl programs take in place of the shared ones.
+    pub archives: Vec<PathBuf>,
+    /// Whether the build starts one of its programs, which it cannot do for another CPU.
+    pub runs_programs: bool,
+}
+
+impl DryRun {
+    /// Even a dry run can write files, so it gets a copy.
+    pub fn of(dir: &Path, goals: &[String]) -> Result<DryRun> {
+        process::which("make").with_context(|| {
+            format!("make is not on PATH; run `{}`", system::Package::Named("make").remedy())
+        })?;
+        let scratch = tempfile::tempdir()?;
+        let (dir, to) = (dir.canonicalize()?, scratch.path().canonicalize()?.join("source"));
+        let copy = WorkCopy::of(&Listing::of(&dir, &[])?, Path::new("/"), &dir, &to, 0)?;
+        copy.add_git()?;
+        let copy = copy.dir;
+        let mut make = Command::new("make");
+        make.args(["--dry-run", "--keep-going", "CC=cc", "CXX=c++", "AR=ar", "--"]).args(goals);
+        make.current_dir(&copy).env("LC_ALL", "C");
+        let printed = Supervised::new(&make, Some(Duration::from_secs(60))).capture()?.stdout;
+        let printed = String::from_utf8_lossy(&printed)
+            .replace(&*copy.canonicalize()?.to_string_lossy(), ".");
+        files::remove(&to)?;
+        Ok(DryRun::read(&printed))
+    }
+
+    fn read(commands: &str) -> DryRun {
+        let (mut run, mut shared) = (DryRun::default(), BTreeMap::<String, PathBuf>::new());
+        for (folder, words) in split(commands) {
+            let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
+            let in_build = |word: &String| resolve_inside(&folder.join(word));
+            let started =
+                words.iter().find(|word| !word.contains('=')).filter(|it| it.contains('/'));
+            run.runs_programs |= started
+                .and_then(in_build)
+                .is_some_and(|path| run.programs.values().any(|it| *it == path));
+
+            if words.first().is_some_and(|program| program == "ar") {
+                run.archives
+                    .extend(words.iter().find(|word| word.ends_with(".a")).and_then(in_build));
+            }
+            let output = words.iter().skip_while(|word| *word != "-o").nth(1).and_then(in_build);
+            let named =
+                output.and_then(|path| Some((path.file_name()?.to_str()?.to_owned(), path)));
+            let links = has(&["cc", "c++"]) && !has(&["-c", "-E", "-S", "-M", "-MM", "-r"]);
+            let Some((name, path)) = named.filter(|_| links) else { continue };
+            if has(&["-shared"]) {
+                let flags = words.join(",").replace(",-Wl,", ",").replace("-soname=", "-soname,");
+                let soname = flags.split(',').skip_while(|it| !it.ends_with("-soname")).nth(1);
+                shared.insert(soname.map_or(name, str::to_owned), path);
+                continue;
+            }
+            for (soname, library) in &shared {
+                let stem = soname.split(".so").next().unwrap_or_default();
+                let names_it = |word: &String| {
+                    word.strip_prefix("-l").is_some_and(|it| stem == format!("lib{it}"))
+                        || word.contains(&format!("{stem}.so"))
+                };
+                if words.iter().any(names_it) {
+                    run.libraries.insert(soname.clone(), library.clone());
+                }
+            }
+            run.programs.insert(name, path);
+        }
+        run
+    }
+}
+
+/// The words of each command, with the folder that it runs in.
+fn split(commands: &str) -> Vec<(PathBuf, Vec<String>)> {
+    let (mut folders, mut all) = (vec![PathBuf::new()], Vec::new());
+    for line in commands.replace("\\\n", " ").lines() {
+        if let Some((_, folder)) = line.split_once(": Entering directory '") {
+            folders.push(folder.trim_end_matches('\'').into());
+        } else if line.contains(": Leaving directory '") && folders.len() > 1 {
+            folders.pop();
+        }
+        for words in line.split([';', '&', '|']).filter_map(shlex::split) {
+            all.push((folders[folders.len() - 1].clone(), words));
+        }
+    }
+    all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_links_count_and_each_in_its_own_folder() {
+        let commands = "cc -c -o a.o a.c\ncc -shared -o liba.so a.o\nmake[1]: Entering directory './src'\n\
+                        echo LD; c++ a.o \\\n -o ../out/b -lm\nmake[1]: Leaving directory './src'\ncc -o 'c d' c.c\ncc -o /tmp/e e.c\n";
+        let expected =
+            [("b", "out/b"), ("c d", "c d")].map(|(name, path)| (name.to_owned(), path.into()));
+        assert_eq!(DryRun::read(commands).programs, expected.into());
+    }
+
+    #[test]
+    fn any_commands_give_only_paths_inside_the_build() {
+        let mut random = fastrand::Rng::with_seed(9);
+        let pieces = [
+            "cc ",
+            "-o ",
+            "../",
+            "/",
+            "a",
+            "'",
+            "\n",
+            ";",
+            ": Entering directory '",
+            ": Leaving directory '",
+            "\\",
+        ];
+        for _ in 0..2000 {
+            let commands: String = (0..12).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            assert!(
+                DryRun::read(&commands)
+                    .programs
+                    .values()
+                    .all(|path| resolve_inside(path).as_ref() == Some(path))
+            );
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The manifest's records of artifacts, checks and failures.
+
+use serde::{Deserialize, Serialize};
+
+use crate::glibc::GlibcVersion;
+use crate::runner::Runner;
+use crate::target::{Cell, Target};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Artifact {
+    pub name: String,
+    pub product: String,
+    pub target: Target,
+    pub kind: ArtifactKind,
+    pub version: String,
+    pub sha256: String,
+    pub size: u64,
+    #[serde(flatten)]
+    pub linkage: Linkage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ArtifactKind {
+    Tarball,
+    Debug,
+    Deb,
+
+    /// A newer Tierone's.
+    #[serde(other)]
+    Unknown,
+}
+
+/// What an artifact's programs need from the system that runs them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Linkage {
+    /// The oldest glibc that the build promises to run on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub glibc_floor: Option<GlibcVersion>,
+    /// Shared libraries that the tarball does not bring.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub libraries: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckRecord {
+    pub product: String,
+    pub target: Target,
+    pub name: String,
+    pub level: Level,
+    /// Whether a skip stops `publish`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub required: bool,
+    pub runner: String,
+    pub emulated: bool,
+    /// The kernel's release and the CPU's model, for a check that reached a runner.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kernel: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu: Option<String>,
+    pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The digest of the artifact that the check ran against.
+    pub artifact_sha256: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Level {
+    Smoke,
+    Integration,
+    /// `cargo test` on a target, which only `test` runs.
+    Unit,
+    /// A newer Tierone's.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Passed,
+    Failed,
+    Skipped,
+    /// A newer Tierone's, which may stand for a failure.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub step: String,
+    #[serde(flatten)]
+    pub cell: Option<Cell>,
+    pub reason: String,
+}
+
+impl Artifact {
+    pub fn cell(&self) -> Cell {
+        Cell { product: self.product.clone(), target: self.target }
+    }
+}
+
+impl ArtifactKind {
+    /// Its word in the manifest.
+    pub fn id(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+impl CheckRecord {
+    /// The runner of a check that is left to another machine.
+    pub const NO_RUNNER: &str = "none";
+
+    /// The record of a smoke check of `artifact` that has not run.
+    pub fn blank(artifact: &Artifact, name: &str, runner: &str) -> CheckRecord {
+        CheckRecord {
+            product: artifact.product.clone(),
+            target: artifact.target,
+            name: name.to_owned(),
+            level: Level::Smoke,
+            required: false,
+            runner: runner.to_owned(),
+            emulated: [Runner::QemuUser.name(), Runner::Vm.name()].contains(&runner),
+            kernel: None,
+            cpu: None,
+            outcome: Outcome::Skipped,
+            reason: None,
+            artifact_sha256: artifact.sha256.clone(),
+        }
+    }
+
+    /// Whether it is known to have run.
+    pub fn ran(&self) -> bool {
+        matches!(self.outcome, Outcome::Passed | Outcome::Failed)
+    }
+
+    /// Its name, and whether it is required.
+    pub fn title(&self) -> String {
+        self.name.clone() + if self.required { " (required)" } else { "" }
+    }
+
+    /// Such as `vm (emulated), sifive-u54, Linux 6.12.0`.
+    pub fn place(&self) -> String {
+        let runner = self.runner.clone() + if self.emulated { " (emulated)" } else { "" };
+        let kernel = self.kernel.as_ref().map(|release| format!("Linux {release}"));
+        Vec::from_iter([Some(runner), self.cpu.clone(), kernel].into_iter().flatten()).join(", ")
+    }
+
+    pub fn cell(&self) -> Cell {
+        Cell { product: self.product.clone(), target: self.target }
+    }
+}
+
+impl Outcome {
+    pub fn word(self) -> &'static str {
+        match self {
+            Outcome::Passed => "passed",
+            Outcome::Failed => "failed",
+            Outcome::Skipped => "skipped",
+            Outcome::Unknown => "unknown",
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! `install.sh`, which carries the checksums of its own release.
+
+use model::Arch;
+use model::manifest::Manifest;
+use sys::digest;
+use sys::process::quote;
+
+pub const FILE_NAME: &str = "install.sh";
+const TEMPLATE: &str = include_str!("install.sh");
+
+pub fn render(manifest: &Manifest) -> String {
+    let tarballs = manifest.tarballs().map(|it| {
+        let floor = it.linkage.glibc_floor.map_or("-".to_owned(), |floor| floor.to_string());
+        let name = it
+            .name
+            .rsplit_once(&format!("-{}-linux-", it.version))
+            .map_or(&*it.product, |(name, _)| name);
+        format!(
+            "\n{} {name} {} {} {floor} {} {}",
+            it.product, it.target.arch, it.target.libc, it.sha256, it.name
+        )
+    });
+    let machines = Vec::from_iter(
+        Arch::all().map(|arch| format!("{}={arch} {}={arch}", arch.row().machine, arch.row().oci)),
+    );
+    let url = manifest.download_url.as_ref().map(|url| format!("{url}/{}", manifest.tag));
+    fill(&manifest.tag, &url.unwrap_or_default(), &machines.join(" "), &String::from_iter(tarballs))
+}
+
+/// The script with these values, which it also writes into its receipts.
+pub fn fill(release: &str, release_url: &str, machines: &str, tarballs: &str) -> String {
+    let facts = format!(
+        "template={}\nrelease={}\nrelease_url={}\nmachines={}\ntarballs={}",
+        template_digest(),
+        quote(release),
+        quote(release_url),
+        quote(machines),
+        quote(tarballs)
+    );
+    TEMPLATE.replacen("# FACTS", &facts, 1)
+}
+
+pub fn template_digest() -> String {
+    digest::of_bytes(TEMPLATE)
+}

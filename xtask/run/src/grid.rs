@@ -1,0 +1,163 @@
+//! The product × target grid of a manifest, which every report draws in its own way.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use model::manifest::{Artifact, ArtifactKind, CheckRecord, Failure, Manifest, Outcome};
+use model::{Cell, Target};
+use sys::text;
+
+pub struct Grid<'a> {
+    pub targets: BTreeSet<Target>,
+    pub rows: BTreeMap<String, BTreeMap<Target, Square<'a>>>,
+}
+
+#[derive(Default)]
+pub struct Square<'a> {
+    pub tarball: Option<&'a Artifact>,
+    pub debug: Option<&'a Artifact>,
+    pub checks: Vec<&'a CheckRecord>,
+    pub failures: Vec<&'a Failure>,
+}
+
+/// How a square is coloured.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    /// Every check passed.
+    Passed,
+    /// Some passed and none failed.
+    Partial,
+    Failed,
+    NeverRan,
+}
+
+impl<'a> Grid<'a> {
+    pub fn of(manifest: &'a Manifest) -> Grid<'a> {
+        let mut grid = Grid { targets: BTreeSet::new(), rows: BTreeMap::new() };
+        for artifact in &manifest.artifacts {
+            if artifact.kind == ArtifactKind::Tarball {
+                grid.square(artifact.cell()).tarball = Some(artifact);
+            } else if artifact.kind == ArtifactKind::Debug {
+                grid.square(artifact.cell()).debug = Some(artifact);
+            }
+        }
+        for check in &manifest.checks {
+            grid.square(check.cell()).checks.push(check);
+        }
+        for failure in &manifest.failures {
+            if let Some(cell) = &failure.cell {
+                grid.square(cell.clone()).failures.push(failure);
+            }
+        }
+        grid
+    }
+
+    fn square(&mut self, cell: Cell) -> &mut Square<'a> {
+        self.targets.insert(cell.target);
+        self.rows.entry(cell.product).or_default().entry(cell.target).or_default()
+    }
+
+    /// The grid for a terminal.
+    pub fn text(&self) -> String {
+        let mut rows = vec![
+            [String::new()].into_iter().chain(self.targets.iter().map(Target::to_string)).collect(),
+        ];
+        for (product, squares) in &self.rows {
+            let lines = |target| squares.get(target).map_or(vec!["-".to_owned()], Square::lines);
+            let columns: Vec<Vec<String>> =
+                [vec![product.clone()]].into_iter().chain(self.targets.iter().map(lines)).collect();
+            for line in 0..columns.iter().map(Vec::len).max().unwrap_or(0) {
+                rows.push(
+                    columns
+                        .iter()
+                        .map(|column| column.get(line).cloned().unwrap_or_default())
+                        .collect(),
+                );
+            }
+        }
+        text::table(&rows)
+    }
+}
+
+impl Square<'_> {
+    pub fn count(&self, outcome: Outcome) -> usize {
+        self.checks.iter().filter(|check| check.outcome == outcome).count()
+    }
+
+    pub fn standing(&self) -> Standing {
+        match self.count(Outcome::Passed) {
+            _ if !self.failures.is_empty() || self.count(Outcome::Failed) > 0 => Standing::Failed,
+            0 => Standing::NeverRan,
+            passed if passed < self.checks.len() => Standing::Partial,
+            _ => Standing::Passed,
+        }
+    }
+
+    /// Such as `3 passed`, `2 passed, 1 skipped`, `1 FAILED`, `build FAILED` or `never ran`.
+    pub fn verdict(&self) -> String {
+        let first = match (self.failures.first(), self.standing()) {
+            (Some(failure), _) => format!("{} FAILED", failure.step),
+            (None, Standing::Failed) => format!("{} FAILED", self.count(Outcome::Failed)),
+            (None, Standing::NeverRan) => "never ran".to_owned(),
+            (None, _) => format!("{} passed", self.count(Outcome::Passed)),
+        };
+        let rest = [Outcome::Skipped, Outcome::Unknown].map(|outcome| match self.count(outcome) {
+            0 => String::new(),
+            count => format!(", {count} {}", outcome.word()),
+        });
+        first + &rest.concat()
+    }
+
+    /// Such as `1 REQUIRED skipped`, if skips stop `publish`.
+    pub fn required_skips(&self) -> Option<String> {
+        let skipped = self.checks.iter().filter(|it| it.outcome == Outcome::Skipped);
+        let count = skipped.filter(|check| check.required).count();
+        (count > 0).then(|| format!("{count} REQUIRED skipped"))
+    }
+
+    /// The runners that ran a check.
+    pub fn runners(&self) -> String {
+        let ran = self.checks.iter().filter(|check| check.ran());
+        Vec::from_iter(ran.map(|check| check.runner.as_str()).collect::<BTreeSet<_>>()).join(", ")
+    }
+
+    /// What the tarball needs from the system's C library.
+    pub fn libc(&self) -> Option<String> {
+        let linkage = &self.tarball?.linkage;
+        Some(match linkage.glibc_floor {
+            Some(floor) => format!("glibc {floor}+"),
+            None if linkage.libraries.is_empty() => "static".to_owned(),
+            None => "musl".to_owned(),
+        })
+    }
+
+    fn lines(&self) -> Vec<String> {
+        let lines = [
+            Some(self.verdict()),
+            self.required_skips(),
+            Some(self.runners()).filter(|runners| !runners.is_empty()),
+            self.tarball.map(|tarball| text::size(tarball.size)),
+            self.libc(),
+        ];
+        lines.into_iter().flatten().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use model::manifest::sample::STORED;
+
+    use super::*;
+
+    #[test]
+    fn the_text_shows_each_squares_verdict_size_and_floor() {
+        let manifest = Manifest::parse(STORED.as_bytes()).unwrap();
+        let expected = [
+            "       x64-musl      riscv64-gnu",
+            "hello  build FAILED  1 passed",
+            "                     qemu-user",
+            "                     2.05 kB",
+            "                     glibc 2.29+",
+        ];
+        assert_eq!(Grid::of(&manifest).text().lines().collect::<Vec<_>>(), expected);
+    }
+}

@@ -1,0 +1,116 @@
+//! Runs a job on this machine, as it is or under qemu-user.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use fs_err as fs;
+
+use model::{Arch, Cpu, Libc, Need, Runner, Tool};
+use sys::process::{self, CappedLog, Supervised, supervisor};
+use sys::{elf, env, files};
+use tools::Tools;
+use tools::rootfs::Rootfs;
+
+use super::wrap;
+use crate::job::{Finished, Job};
+use crate::machine::Machine;
+
+pub fn run(runner: &Runner, tools: &Tools, job: &Job) -> Result<Finished> {
+    let model = job.strict.map_or(job.cpu.row().qemu, |strict| strict.model);
+    let emulator = &match runner {
+        Runner::QemuUser => emulator(tools, job.target.arch, model)?,
+        _ => Vec::new(),
+    };
+    let exec =
+        job.strict.map(|strict| wrap::programs(job, emulator, strict.witness)).transpose()?;
+
+    // A script runs on the host, and starts the target's programs through TIERONE_EXEC.
+    let mut words = if elf::is_elf(&job.program) { emulator.to_vec() } else { Vec::new() };
+    words.push(job.program.clone());
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).args(job.args).current_dir(&job.tarball);
+    describe_target(&mut command, tools, job, emulator, exec)?;
+
+    let mut log = CappedLog::open(&job.log, job.expect)?;
+    let started = Instant::now();
+    let command = Supervised::new(&command, Some(job.time_limit));
+    let status = command.follow(&mut log)?;
+    let timed_out =
+        status.code() == Some(supervisor::TIMED_OUT) && started.elapsed() >= job.time_limit;
+    Ok(Finished {
+        command: command.shown,
+        status: (!timed_out).then_some(status),
+        printed_expected: log.finish()?,
+    })
+}
+
+/// The words that start a program on `cpu`.
+pub fn qemu_user(tools: &Tools, cpu: Cpu) -> Result<Vec<PathBuf>> {
+    emulator(tools, cpu.row().arch, cpu.row().qemu)
+}
+
+fn emulator(tools: &Tools, arch: Arch, model: &str) -> Result<Vec<PathBuf>> {
+    let qemu = tools.qemu_user(arch)?;
+    Ok(vec![qemu, "-cpu".into(), model.into(), "-L".into(), tools.get(Tool::Sysroot(arch))?.path])
+}
+
+/// Sets the variables that `tierone-testkit` reads.
+fn describe_target(
+    command: &mut Command,
+    tools: &Tools,
+    job: &Job,
+    emulator: &[PathBuf],
+    exec: Option<PathBuf>,
+) -> Result<()> {
+    // A tarball must not lean on the libraries that `cargo xtask` points us to.
+    command.env_remove("LD_LIBRARY_PATH");
+    for (name, _) in env::starting_with("TIERONE_") {
+        command.env_remove(name);
+    }
+    let here = Machine::local();
+    let is_native = emulator.is_empty();
+    let temporary = job.scratch.join("tmp");
+    fs::create_dir_all(&temporary)?;
+    command
+        .env("TMPDIR", temporary)
+        .env("PWD", &job.tarball)
+        .env("TIERONE_TARGET", job.target.to_string())
+        .env("TIERONE_TARBALL", &job.tarball)
+        .env("TIERONE_EMULATED", if is_native && !here.emulated { "0" } else { "1" })
+        .envs(job.fixtures.map(|dir| ("TIERONE_FIXTURES", dir)))
+        .envs(job.host_build.as_ref().map(|dir| ("TIERONE_HOST_BUILD", dir)));
+    if !emulator.is_empty() {
+        let plain = || launcher(&job.scratch.join("exec"), emulator, None);
+        command.env("TIERONE_EXEC", exec.map_or_else(plain, Ok)?);
+    }
+    if job.needs.contains(&Need::Loader) {
+        let loader = match is_native && here.has_loader(job.target) {
+            true => job.target.loader().into(),
+            false => Rootfs { dir: tools.get(Tool::Sysroot(job.target.arch))?.path }
+                .path(&job.target.loader()),
+        };
+        command.env("TIERONE_LOADER", loader);
+    }
+    // In reverse, so that the first need is the one left in TIERONE_JAVA.
+    for version in job.needs.iter().rev().filter_map(|need| need.jvm_version()) {
+        let home = match job.target.libc {
+            Libc::Gnu => tools.get(Tool::Jvm(job.target.arch, version))?.path,
+            Libc::Musl => here.jvm(version, Libc::Musl).context("there is no musl JVM")?.into(),
+        };
+        let mut java = home.join("bin/java");
+        if !emulator.is_empty() {
+            java = launcher(&job.scratch.join(format!("java-{version}")), emulator, Some(&java))?;
+        }
+        command.env(format!("TIERONE_JAVA_{version}"), &java).env("TIERONE_JAVA", java);
+    }
+    Ok(())
+}
+
+/// Writes a script that becomes the emulator, so that callers need not split words.
+fn launcher(path: &Path, emulator: &[PathBuf], program: Option<&Path>) -> Result<PathBuf> {
+    let words = process::join(emulator.iter().map(PathBuf::as_path).chain(program));
+    files::write_script(path, &format!("#!/bin/sh\nexec {words} \"$@\"\n"))?;
+    Ok(path.to_owned())
+}

@@ -1,0 +1,84 @@
+//! Fills a report's template with a manifest. Whatever a template prints is escaped.
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior, Value, context};
+
+use model::manifest::{CheckRecord, Manifest, Outcome};
+use run::grid::{Grid, Square, Standing};
+use sys::text;
+
+/// A line of `template` that starts with `%%` is a statement.
+pub fn render(template: &str, escape: fn(&str) -> String, manifest: &Manifest) -> String {
+    let syntax =
+        SyntaxConfig::builder().line_statement_prefix("%%").keep_trailing_newline(true).build();
+    let mut engine = Environment::new();
+    engine.set_syntax(syntax.expect("the delimiters differ"));
+    engine.set_undefined_behavior(UndefinedBehavior::Strict);
+    engine.set_auto_escape_callback(|_| minijinja::AutoEscape::Html);
+    engine.set_formatter(move |out, _, value| {
+        // Only a macro's output is safe: its own values have been through here.
+        let text = value.to_string();
+        Ok(out.write_str(&if value.is_safe() { text } else { escape(&text) })?)
+    });
+    engine.add_filter("size", text::size);
+    engine.add_filter("first_line", |text: &str| text.lines().next().unwrap_or("").to_owned());
+    engine.render_str(template, values(manifest)).expect("the templates use known names")
+}
+
+fn values(manifest: &Manifest) -> Value {
+    let grid = Grid::of(manifest);
+    let rows = grid.rows.iter().map(|(product, squares)| {
+        let tarball = squares.values().find_map(|it| it.tarball);
+        let squares = grid.targets.iter().map(|target| {
+            squares.get(target).map(|it| context! { target => Serde(target), ..square(it) })
+        });
+        let version = tarball.map_or("", |it| &it.version);
+        context! { product, version, squares => Value::from_iter(squares) }
+    });
+    let mut squares = grid.rows.values().flat_map(|row| row.values());
+    context! {
+        rows => Value::from_iter(rows),
+        targets => Serde(&grid.targets),
+        tools => Serde(Vec::from_iter(&manifest.tools)),
+        tarballs => manifest.tarballs().count(),
+        checks => Value::from_iter(manifest.checks.iter().map(check)),
+        count => counts(|outcome| manifest.checks_with(outcome).count()),
+        has_failed => manifest.has_failed(),
+        all_passed => squares.all(|it| it.standing() == Standing::Passed),
+        ..Serde(manifest)
+    }
+}
+
+fn square(square: &Square) -> Value {
+    context! {
+        standing => match square.standing() {
+            Standing::Passed => "passed",
+            Standing::Partial => "partial",
+            Standing::Failed => "failed",
+            Standing::NeverRan => "skipped",
+        },
+        verdict => square.verdict(),
+        required_skips => square.required_skips(),
+        runners => square.runners(),
+        emulated => square.checks.iter().filter(|it| it.ran() && it.emulated).count(),
+        libc => square.libc(),
+        tarball => Serde(square.tarball),
+        debug => Serde(square.debug),
+        failures => Serde(&square.failures),
+        failed_steps => square.failures.len(),
+        checks => Value::from_iter(square.checks.iter().copied().map(check)),
+        count => counts(|outcome| square.count(outcome)),
+    }
+}
+
+fn check(check: &CheckRecord) -> Value {
+    let reason = check.reason.as_deref().unwrap_or_default();
+    context! { title => check.title(), place => check.place(), reason, ..Serde(check) }
+}
+
+fn counts(count: impl Fn(Outcome) -> usize) -> Value {
+    let [passed, failed, skipped, unknown] =
+        [Outcome::Passed, Outcome::Failed, Outcome::Skipped, Outcome::Unknown].map(count);
+    context! { passed, failed, skipped, unknown }
+}

@@ -1,0 +1,162 @@
+//! Checks a product's `[[check]]` tables and its `fixtures`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use build::Scope;
+use build::fixtures::Fixtures;
+use model::{Check, Mistake, Program, Source, Spanned, Target, TargetName, Text, suggest};
+
+use super::raw::{LONGEST_TIMEOUT, RawCheck, RawFixtures};
+
+const DEFAULT_TIMEOUT: u64 = 120;
+
+/// `places` are those that the product fills in its tarball.
+pub fn check_all(
+    scope: &Scope,
+    raw: Vec<Spanned<RawCheck>>,
+    targets: &[Target],
+    places: &[PathBuf],
+) -> Result<Vec<Check>, Mistake> {
+    let source = scope.source;
+    let mut names: Vec<String> = Vec::new();
+    for name in raw.iter().filter_map(|check| check.get_ref().name.as_ref()) {
+        if names.contains(name.get_ref()) {
+            return Err(source.mistake(name.span(), "another check has this name; rename one"));
+        }
+        names.push(source.plain_name(name)?);
+    }
+
+    let mut checks = Vec::new();
+    for check in raw {
+        let (program, args) = command(scope, &check, places)?;
+        let check = check.into_inner();
+        let timeout = match check.timeout {
+            None => DEFAULT_TIMEOUT,
+            Some(seconds) if (1..=LONGEST_TIMEOUT).contains(seconds.get_ref()) => {
+                seconds.into_inner()
+            }
+            Some(seconds) => {
+                return Err(source.mistake(
+                    seconds.span(),
+                    format!("give a time limit of 1 to {LONGEST_TIMEOUT} seconds"),
+                ));
+            }
+        };
+        checks.push(Check {
+            name: check.name.map_or_else(|| free_name(&program, &mut names), Spanned::into_inner),
+            program,
+            args,
+            expect: check.expect,
+            needs: check.needs,
+            targets: narrow(source, targets, check.targets.as_ref())?,
+            timeout,
+            required: check.required,
+        });
+    }
+    Ok(checks)
+}
+
+fn command(
+    scope: &Scope,
+    check: &Spanned<RawCheck>,
+    places: &[PathBuf],
+) -> Result<(Program, Vec<String>), Mistake> {
+    let source = scope.source;
+    let RawCheck { run, program, args, .. } = check.get_ref();
+    match (run, program) {
+        (Some(run), None) => {
+            if let Some(args) = args {
+                return Err(
+                    source.mistake(args.span(), "`args` goes with `program`; add these to `run`")
+                );
+            }
+            let [first, rest @ ..] = run.get_ref().as_slice() else {
+                return Err(source.mistake(
+                    run.span(),
+                    "`run` is empty; write it like [\"bin/tool\", \"--version\"]",
+                ));
+            };
+            let path = source.inner_path(first, "the tarball")?;
+            if !places.iter().any(|place| path.starts_with(place)) {
+                let hint =
+                    suggest(first.get_ref(), places.iter().map(|place| place.to_string_lossy()));
+                return Err(source.mistake(
+                    first.span(),
+                    format!("the tarball has no `{}`; {hint}", path.display()),
+                ));
+            }
+            Ok((Program::Shipped(path), rest.iter().map(|arg| arg.get_ref().clone()).collect()))
+        }
+        (None, Some(bin)) => Ok((
+            test_program(scope, bin)?,
+            args.as_ref().map(|it| it.get_ref().clone()).unwrap_or_default(),
+        )),
+        _ => Err(source.mistake(check.span(), "give this check either `run` or `program`")),
+    }
+}
+
+fn test_program(scope: &Scope, bin: &Text) -> Result<Program, Mistake> {
+    let packages = scope.workspace.map_or(&[][..], |workspace| &workspace.packages);
+    let name = bin.get_ref();
+    match packages.iter().find(|package| package.bins.contains(name)) {
+        Some(package) => Ok(Program::Test { package: package.name.clone(), bin: name.clone() }),
+        None => {
+            let hint = suggest(name, packages.iter().flat_map(|package| &package.bins));
+            Err(scope
+                .source
+                .mistake(bin.span(), format!("the Cargo workspace has no binary `{name}`; {hint}")))
+        }
+    }
+}
+
+/// Names a check after its program, with a number from the second on.
+fn free_name(program: &Program, taken: &mut Vec<String>) -> String {
+    let base = match program {
+        Program::Shipped(path) => {
+            path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        }
+        Program::Test { bin, .. } => bin.clone(),
+    };
+    let mut name = base.clone();
+    for number in 2.. {
+        if !taken.contains(&name) {
+            break;
+        }
+        name = format!("{base}-{number}");
+    }
+    taken.push(name.clone());
+    name
+}
+
+pub fn fixtures(scope: &Scope, raw: RawFixtures) -> Result<Fixtures, Mistake> {
+    if raw.run.get_ref().is_empty() {
+        return Err(scope
+            .source
+            .mistake(raw.run.span(), "`run` is empty; write it like [\"sh\", \"fixtures.sh\"]"));
+    }
+    let run = raw.run.into_inner();
+    let mut inputs =
+        raw.inputs.iter().map(|input| scope.project_path(input)).collect::<Result<Vec<_>, _>>()?;
+    let scripts =
+        run.iter().filter(|word| !word.starts_with('/')).map(|word| scope.root.join(word));
+    let scripts =
+        scripts.filter(|script| script.is_file()).flat_map(|script| script.canonicalize());
+    scope.named.borrow_mut().extend(scripts);
+    inputs.extend(run.iter().map(|word| scope.root.join(word)).filter(|script| script.is_file()));
+    Ok(Fixtures { run, inputs, needs: raw.needs })
+}
+
+/// Those of `targets` that a `targets` key selects.
+pub fn narrow(
+    source: &Source,
+    targets: &[Target],
+    filter: Option<&Spanned<Vec<TargetName>>>,
+) -> Result<Vec<Target>, Mistake> {
+    let Some(filter) = filter else {
+        return Ok(targets.to_vec());
+    };
+    let wanted = source.targets(&source.choices(Some(filter.clone()), &[])?)?;
+    Ok(targets.iter().copied().filter(|target| wanted.contains(target)).collect())
+}

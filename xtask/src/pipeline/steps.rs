@@ -1,0 +1,222 @@
+//! Hands each step's settings and inputs to the crate that does it.
+
+use std::collections::BTreeMap;
+use std::iter;
+
+use anyhow::{Context, Result, bail};
+
+use build::system::cargo;
+use build::{Build, Builder, Workshop, fixtures};
+use model::manifest::{ArtifactKind, CheckRecord, Level, Outcome};
+use model::{Cell, Cpu, Libc, Runner, Target};
+use pack::audit::{self, Terms};
+use pack::contents::Contents;
+use pack::format::image;
+use pack::installed::Installation;
+use pack::inventory::{self, Inventory};
+use pack::package;
+use pack::shared::Shared;
+use run::runner::local;
+use run::{Bench, Checked, Subject, Verdict, baseline};
+use sys::Slot;
+
+use super::output::{BuiltImage, Checks, Inputs, Output, Packaged};
+use crate::config::{CARGO_TEST, Product};
+use crate::plan::Step;
+
+/// One step of one product on one target.
+pub struct Work<'a> {
+    pub shop: &'a Workshop<'a>,
+    pub shared: Shared<'a>,
+    pub bench: Bench<'a>,
+    pub products: &'a BTreeMap<String, Product>,
+    pub cell: &'a Cell,
+    pub inputs: Inputs<'a>,
+    pub slot: &'a Slot<'a>,
+}
+
+impl Work<'_> {
+    pub fn perform(&self, step: &Step) -> Result<Output> {
+        let (product, slot) = (self.product(), self.slot);
+        Ok(match step {
+            Step::Build(_) => {
+                Output::Built(build::product::build(&*product.recipe, self.build(), slot)?)
+            }
+            Step::Audit(_) => self.audit()?,
+            Step::Package(_) => Output::Packaged(self.package()?),
+            Step::TestProgram { package, bin, .. } => {
+                Output::TestProgram(cargo::test_program(self.build(), package, bin, slot)?)
+            }
+            Step::Fixtures(_) => {
+                let fixtures = product.fixtures.as_ref().context("there are no fixtures")?;
+                Output::Fixtures(fixtures::make(self.build(), fixtures, slot)?)
+            }
+            Step::Check { name, host_build, .. } => Output::Checked(self.check(name, *host_build)?),
+            Step::CargoTest(_) => {
+                Output::Checked(Checks { results: vec![self.own_tests()?], ..Checks::default() })
+            }
+            Step::CheckInstalled(_, kind) => Output::Checked(Checks {
+                results: self.check_installed(*kind)?,
+                ..Checks::default()
+            }),
+            Step::Image(_) => Output::Image(self.image()?),
+            Step::CheckImage(_) => {
+                let (check, subject) = self.inputs.image().check.clone();
+                let results = vec![self.bench.check(&check, &subject, slot)?];
+                Output::Checked(Checks {
+                    results,
+                    baseline_pass: None,
+                    portable: Some((check, subject)),
+                })
+            }
+            Step::Provision(_) | Step::Seal => bail!("this step belongs to no product"),
+        })
+    }
+
+    fn product(&self) -> &Product {
+        &self.products[&self.cell.product]
+    }
+
+    fn cpu(&self) -> Cpu {
+        self.product().baseline(self.cell.target.arch)
+    }
+
+    fn build(&self) -> Build<'_> {
+        let (product, target) = (self.product(), self.cell.target);
+        Build {
+            shop: self.shop,
+            target,
+            version: &product.version,
+            settings: product.settings(target),
+            glibc_floor: product.glibc_floor(target),
+            shared_libc: target.libc == Libc::Gnu || product.recipe.needs_shared_libc(),
+            files: &product.files,
+        }
+    }
+
+    fn audit(&self) -> Result<Output> {
+        let (product, target) = (self.product(), self.cell.target);
+        let contents = Contents::gather(
+            self.inputs.built(),
+            &product.files,
+            &product.links,
+            &self.shared.store.digests,
+        )?;
+        let terms = Terms {
+            target,
+            cpu: self.cpu(),
+            glibc_floor: product.glibc_floor(target),
+            extra_libraries: &product.libraries,
+        };
+        let local_dirs = Vec::from_iter(self.shop.path_map().into_iter().map(|(dir, _)| dir));
+        let linkage = audit::run(&terms, &contents, &local_dirs, self.slot)?;
+        Ok(Output::Audited(contents, linkage))
+    }
+
+    fn package(&self) -> Result<Packaged> {
+        let (product, target, store) = (self.product(), self.cell.target, self.shared.store);
+        let Product { recipe, settings, .. } = product;
+        let inventory = Inventory::of(
+            store,
+            product.identity(),
+            build::product::runtime(&**recipe, settings, self.shared.tools)?,
+            &(format!("{recipe:?}"), settings, &self.shop.source.digest),
+            || recipe.dependencies(self.shop, settings),
+        )?;
+        let (contents, linkage) = self.inputs.audited();
+        let mut contents = contents.clone();
+        contents.offer(
+            inventory::NOTICES.as_ref(),
+            &inventory.notices_file(target.libc),
+            &store.digests,
+        )?;
+        for (folder, key) in &product.carries {
+            for (tarball, file) in self.products[key].cells().map(|cell| self.inputs.tarball(&cell))
+            {
+                contents.offer(&folder.join(&tarball.name), file, &store.digests)?;
+            }
+        }
+        let formats = product.formats_on(target);
+        Ok(Packaged {
+            artifacts: package::run(
+                self.shared,
+                product.identity(),
+                target,
+                &formats,
+                &contents,
+                linkage,
+                self.slot,
+            )?,
+            sbom: (inventory.sbom.clone(), inventory.sbom_file()),
+        })
+    }
+
+    fn check(&self, name: &str, host_build: Option<Target>) -> Result<Checks> {
+        let check = self.product().checks.iter().find(|check| check.name == name);
+        let check = check.context("there is no such check")?;
+        let subject = Subject {
+            host_build: host_build
+                .map(|host| self.inputs.tarball(&self.product().cell(host)).clone()),
+            test_program: self.inputs.test_program(),
+            fixtures: self.inputs.fixtures(),
+            ..Subject::of(self.inputs.tarball(self.cell).clone(), self.cpu())
+        };
+        let usual = self.bench.check(check, &subject, self.slot)?;
+        let again =
+            self.slot.beside(format!("baseline/{}/{}/{name}", self.cell.product, self.cell.target));
+        let mut on_baseline = baseline::run(self.bench, check, &subject, &usual.record, &again)?;
+        let baseline_pass =
+            on_baseline.take_if(|it| it.record.outcome == Outcome::Passed).map(|it| it.record);
+        Ok(Checks {
+            results: iter::once(usual).chain(on_baseline).collect(),
+            baseline_pass,
+            portable: Some((check.clone(), subject)),
+        })
+    }
+
+    fn own_tests(&self) -> Result<Checked> {
+        let (build, target) = (self.build(), self.cell.target);
+        let (runner, emulator) = match (build.settings.builder, Runner::for_target(target)) {
+            (Builder::Cross, _) => ("cross", Vec::new()),
+            (_, Runner::Native) => (Runner::Native.name(), Vec::new()),
+            (_, runner) => (runner.name(), local::qemu_user(self.shared.tools, self.cpu())?),
+        };
+        let verdict = match self.product().recipe.test(build, &emulator, self.slot) {
+            Ok(()) => Verdict::PASSED,
+            Err(error) => Verdict::failed("`cargo test` failed".to_owned(), format!("  {error:#}")),
+        };
+        let blank = CheckRecord::blank(&self.inputs.tarball(self.cell).0, CARGO_TEST, runner);
+        Ok(verdict.enter(CheckRecord {
+            level: Level::Unit,
+            emulated: !target.arch.is_host(),
+            ..blank
+        }))
+    }
+
+    fn check_installed(&self, kind: ArtifactKind) -> Result<Vec<Checked>> {
+        let product = self.product();
+        let format = product.formats.iter().find(|format| format.kind() == kind);
+        let installation = Installation {
+            manager: format.and_then(|it| it.manager()).context("nothing installs this format")?,
+            package: self.inputs.artifact(self.cell, kind),
+            subject: &Subject {
+                fixtures: self.inputs.subject().and_then(|it| it.fixtures.clone()),
+                ..Subject::of(self.inputs.tarball(self.cell).clone(), self.cpu())
+            },
+            smoke_checks: product
+                .checks_on(self.cell.target)
+                .filter(|it| it.is_plain_smoke())
+                .collect(),
+        };
+        installation.check(self.bench, self.slot)
+    }
+
+    fn image(&self) -> Result<BuiltImage> {
+        let (product, tarball, dir) =
+            (self.product(), self.inputs.tarball(self.cell), self.slot.dir());
+        let definition = product.image.as_ref().context("there is no image")?;
+        let built = image::run(self.shared, product.identity(), definition, tarball, self.slot)?;
+        let (check, root) = built.check(definition, &tarball.0, &dir)?;
+        Ok(BuiltImage { image: built.image, dir, check: (check, Subject::of(root, self.cpu())) })
+    }
+}

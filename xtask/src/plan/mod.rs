@@ -1,0 +1,281 @@
+//! Decides every step of a run from the configuration and the flags, and does none of them.
+
+mod selection;
+mod step;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use build::Builder;
+use build::system::cargo;
+use model::{Arch, Cell, Check, Mistake, Need, Program, Runner, Target, Tool};
+
+use crate::config::{Config, Product};
+
+pub use self::selection::Selection;
+pub use self::step::Step;
+
+/// How far a run goes.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Goal {
+    Package,
+    Check,
+    Seal,
+}
+
+pub struct Planned {
+    pub step: Step,
+    /// Indexes of the earlier steps that it needs, its tools among them. Sealing comes after every
+    /// step without listing any.
+    pub after: Vec<usize>,
+}
+
+pub struct Plan {
+    pub cells: Vec<Cell>,
+    pub steps: Vec<Planned>,
+}
+
+impl Plan {
+    pub fn new(config: &Config, selection: &Selection, goal: Goal) -> Result<Plan, Mistake> {
+        let mut cells = selection.cells(config)?;
+        cells.retain(|cell| {
+            let product = &config.products[&cell.product];
+            selection.checks.is_empty()
+                || selection.has_cargo_test(product, cell.target)
+                || !selection.checks(product, cell.target).is_empty()
+        });
+        // What a tarball carries is part of its release, and has to pass its own checks.
+        let carried = cells.iter().flat_map(|cell| config.products[&cell.product].carries.values());
+        let carried = BTreeSet::from_iter(carried.flat_map(|key| config.products[key].cells()));
+        if goal == Goal::Seal {
+            cells = config
+                .cells()
+                .into_iter()
+                .filter(|it| cells.contains(it) || carried.contains(it))
+                .collect();
+        }
+
+        let mut draft = Draft { config, steps: Vec::new(), indexes: BTreeMap::new() };
+        for cell in &cells {
+            draft.package(&config.products[&cell.product], cell);
+        }
+        for cell in cells.iter().filter(|_| goal >= Goal::Check) {
+            let product = &config.products[&cell.product];
+            // A release holds only what was selected; a test run can build a partner on the side.
+            let may_build = |target: Target| {
+                goal == Goal::Check
+                    || selection.targets.is_empty()
+                    || selection.targets.contains(&target)
+            };
+            let hosts = product
+                .targets
+                .iter()
+                .copied()
+                .filter(|&target| target.arch.is_host() && may_build(target));
+            let host_build = hosts.min_by_key(|target| target.libc != cell.target.libc);
+            for check in selection.checks(product, cell.target) {
+                draft.check(
+                    product,
+                    cell,
+                    check,
+                    host_build.filter(|_| check.needs.contains(&Need::HostBuild)),
+                );
+            }
+            // These tests do not run the tarball, so they are no part of a release's evidence.
+            if goal == Goal::Check && selection.has_cargo_test(product, cell.target) {
+                draft.cargo_test(product, cell);
+            }
+        }
+        if goal == Goal::Seal {
+            for cell in &cells {
+                draft.installations(&config.products[&cell.product], cell);
+                draft.image(&config.products[&cell.product], cell);
+            }
+            draft.add(Step::Seal, [], Vec::new());
+        }
+        Ok(Plan { cells, steps: draft.finish() })
+    }
+
+    pub fn tools(&self) -> Vec<Tool> {
+        self.steps
+            .iter()
+            .filter_map(|it| if let Step::Provision(tool) = it.step { Some(tool) } else { None })
+            .collect()
+    }
+}
+
+/// Steps in the order they were first asked for, each only once.
+struct Draft<'a> {
+    config: &'a Config,
+    /// Each with its tools, and with the other steps that it needs.
+    steps: Vec<(Step, BTreeSet<Tool>, Vec<usize>)>,
+    indexes: BTreeMap<Step, usize>,
+}
+
+impl Draft<'_> {
+    fn add(
+        &mut self,
+        step: Step,
+        tools: impl IntoIterator<Item = Tool>,
+        after: Vec<usize>,
+    ) -> usize {
+        *self.indexes.entry(step.clone()).or_insert_with(|| {
+            self.steps.push((step, tools.into_iter().collect(), after));
+            self.steps.len() - 1
+        })
+    }
+
+    fn package(&mut self, product: &Product, cell: &Cell) -> usize {
+        let builder = product.settings(cell.target).builder;
+        let tools = compilers(builder, cell.target)
+            .into_iter()
+            .chain(product.recipe.tools(builder, cell.target));
+        let build = self.add(Step::Build(cell.clone()), tools, Vec::new());
+        let mut after = vec![self.add(Step::Audit(cell.clone()), [], vec![build])];
+        for carried in product.carries.values().map(|key| &self.config.products[key]) {
+            after.extend(carried.cells().map(|cell| self.package(carried, &cell)));
+        }
+        self.add(Step::Package(cell.clone()), [Tool::Objcopy], after)
+    }
+
+    fn check(
+        &mut self,
+        product: &Product,
+        cell: &Cell,
+        check: &Check,
+        host_build: Option<Target>,
+    ) -> usize {
+        let (target, builder) = (cell.target, product.settings(cell.target).builder);
+        let mut after = vec![self.package(product, cell)];
+        after.extend(
+            host_build
+                .filter(|&host| host != target)
+                .map(|host| self.package(product, &product.cell(host))),
+        );
+        if let Program::Test { package, bin } = &check.program {
+            let step = Step::TestProgram {
+                cell: cell.clone(),
+                package: package.clone(),
+                bin: bin.clone(),
+            };
+            let tools = compilers(builder, target).into_iter().chain(cargo::tools(builder, target));
+            after.push(self.add(step, tools, Vec::new()));
+        }
+        if let Some(fixtures) = &product.fixtures {
+            let tools =
+                compilers(builder.on_host(), target).into_iter().chain(host_jvms(&fixtures.needs));
+            after.push(self.add(Step::Fixtures(cell.clone()), tools, Vec::new()));
+        }
+        let step = Step::Check { cell: cell.clone(), name: check.name.clone(), host_build };
+        self.add(step, self.config.runners.tools(target, &check.needs), after)
+    }
+
+    fn cargo_test(&mut self, product: &Product, cell: &Cell) {
+        let mut tools = Runner::for_target(cell.target).tools(cell.target, &[]);
+        tools.retain(|_| product.settings(cell.target).builder != Builder::Cross);
+        let package = self.package(product, cell);
+        self.add(Step::CargoTest(cell.clone()), tools, vec![package]);
+    }
+
+    fn installations(&mut self, product: &Product, cell: &Cell) {
+        for format in product.formats_on(cell.target).iter().filter(|it| it.manager().is_some()) {
+            let mut after = vec![self.package(product, cell)];
+            for check in product.checks_on(cell.target).filter(|check| check.is_plain_smoke()) {
+                after.push(self.check(product, cell, check, None));
+            }
+            self.add(Step::CheckInstalled(cell.clone(), format.kind()), [], after);
+        }
+    }
+
+    fn image(&mut self, product: &Product, cell: &Cell) {
+        if product.image.is_some() {
+            let package = self.package(product, cell);
+            let image = self.add(Step::Image(cell.clone()), [], vec![package]);
+            self.add(
+                Step::CheckImage(cell.clone()),
+                self.config.runners.tools(cell.target, &[]),
+                vec![image],
+            );
+        }
+    }
+
+    /// Puts a step for each tool in front.
+    fn finish(self) -> Vec<Planned> {
+        let all = BTreeSet::from_iter(self.steps.iter().flat_map(|(_, tools, _)| tools).copied());
+        let provisions =
+            all.iter().map(|&tool| Planned { step: Step::Provision(tool), after: Vec::new() });
+        let others = self.steps.into_iter().map(|(step, tools, after)| {
+            let tools = tools.iter().map(|tool| all.range(..tool).count());
+            Planned {
+                step,
+                after: tools.chain(after.iter().map(|index| index + all.len())).collect(),
+            }
+        });
+        provisions.chain(others).collect()
+    }
+}
+
+/// What compiling and linking take with any build system.
+fn compilers(builder: Builder, target: Target) -> [Tool; 2] {
+    [builder.compiler(target), Tool::Objcopy]
+}
+
+/// The host's JDKs that `needs` ask for.
+pub fn host_jvms(needs: &[Need]) -> Vec<Tool> {
+    needs.iter().filter_map(|need| Some(Tool::Jvm(Arch::host()?, need.jvm_version()?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::tests::{SMALLEST, load};
+
+    fn plan(products: &[&str], targets: &[&str]) -> Result<Plan, Mistake> {
+        let selection = Selection {
+            products: products.iter().map(|it| it.to_string()).collect(),
+            targets: targets.iter().map(|it| it.parse().unwrap()).collect(),
+            checks: Vec::new(),
+        };
+        Plan::new(&load(SMALLEST).unwrap(), &selection, Goal::Seal)
+    }
+
+    #[test]
+    fn every_step_comes_once_and_after_those_it_needs() {
+        let plan = plan(&[], &[]).unwrap();
+        let ids: BTreeSet<String> = plan.steps.iter().map(|it| it.step.id()).collect();
+        assert_eq!(ids.len(), plan.steps.len());
+        assert_eq!(ids.iter().filter(|id| id.starts_with("package/")).count(), 12);
+        for (index, planned) in plan.steps.iter().enumerate() {
+            let is_own =
+                |earlier: &Step| earlier.cell().is_none_or(|it| Some(it) == planned.step.cell());
+            assert!(
+                planned
+                    .after
+                    .iter()
+                    .all(|&earlier| earlier < index && is_own(&plan.steps[earlier].step))
+            );
+        }
+    }
+
+    #[test]
+    fn a_narrowed_plan_sets_up_only_what_it_uses() {
+        let plan = plan(&["TOOL"], &["riscv64-musl"]).unwrap();
+        let steps: Vec<String> = plan.steps.iter().map(|it| it.step.to_string()).collect();
+        let expected = [
+            "provision objcopy",
+            "provision make",
+            "provision zig",
+            "build tool riscv64-musl",
+            "audit tool riscv64-musl",
+            "package tool riscv64-musl",
+            "seal",
+        ];
+        assert_eq!(steps, expected);
+    }
+
+    #[test]
+    fn an_unknown_product_gets_a_suggestion() {
+        assert!(plan(&["helo"], &[]).err().unwrap().0.contains("did you mean `hello`?"));
+    }
+}

@@ -1,0 +1,97 @@
+//! A process between Tierone and a command, which ends the command's whole family.
+//!
+//! A process group is not enough: a daemon leaves it, and nobody signals it once Tierone is
+//! killed. As a subreaper, the supervisor inherits every orphan below it.
+
+use std::ffi::OsString;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use fs_err as fs;
+use rustix::process as kernel;
+use rustix::process::{Pid, Signal, WaitOptions};
+
+pub const VERB: &str = "__supervise";
+
+/// The exit status after the time limit, as that of `timeout`.
+pub const TIMED_OUT: i32 = 124;
+pub const CANNOT_RUN: i32 = 127;
+const PARENT_POLL: Duration = Duration::from_millis(50);
+
+/// The supervisor's own arguments, which the command follows.
+pub fn arguments(limit: Option<Duration>) -> [String; 3] {
+    let limit = limit.map_or("none".to_owned(), |limit| limit.as_millis().to_string());
+    [VERB.to_owned(), std::process::id().to_string(), limit]
+}
+
+/// Takes the arguments after [`VERB`], and returns the exit status.
+pub fn supervise(arguments: &[OsString]) -> Result<i32> {
+    let [parent, limit, program, arguments @ ..] = arguments else { bail!("too few arguments") };
+    let parent = Pid::from_raw(parent.to_string_lossy().parse()?);
+    let limit = limit.to_string_lossy().parse().ok().map(Duration::from_millis);
+    // Refused under qemu-user, where direct children are still found.
+    let _ = kernel::set_child_subreaper(Some(kernel::getpid()));
+
+    let started = Instant::now();
+    // In a group of its own, so that its `kill 0` spares us.
+    let child = spawn(Command::new(program).args(arguments).process_group(0))
+        .with_context(|| format!("cannot run {}", program.display()))?;
+    let (sender, ended) = mpsc::channel();
+    let reaper = std::thread::spawn(move || {
+        while let Ok(Some((pid, status))) = kernel::wait(WaitOptions::empty()) {
+            if pid == child {
+                let _ = sender.send(ExitStatus::from_raw(status.as_raw()));
+            }
+        }
+    });
+
+    let status = loop {
+        if let Ok(status) = ended.recv_timeout(PARENT_POLL) {
+            let status = status.code().unwrap_or(128 + status.signal().unwrap_or(0));
+            if limit.is_none() {
+                return Ok(status);
+            }
+            break status;
+        }
+        if kernel::getppid() != parent || limit.is_some_and(|limit| started.elapsed() >= limit) {
+            break TIMED_OUT;
+        }
+    };
+    // Killing a child hands us its children, and the reaper ends when there are none.
+    while !reaper.is_finished() {
+        for child in children() {
+            let _ = kernel::kill_process(child, Signal::KILL);
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    Ok(status)
+}
+
+/// A program that was just written stays busy while a forked thread of ours still holds it open.
+fn spawn(command: &mut Command) -> std::io::Result<Pid> {
+    let mut tries = 0;
+    loop {
+        match command.spawn() {
+            Err(error) if error.kind() == std::io::ErrorKind::ExecutableFileBusy && tries < 100 => {
+                tries += 1;
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            started => return started.map(|child| Pid::from_child(&child)),
+        }
+    }
+}
+
+fn children() -> Vec<Pid> {
+    let own = std::process::id().to_string();
+    let as_child = |entry: fs::DirEntry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        // The name in parentheses may hold anything; the state and the parent follow it.
+        let stat = String::from_utf8_lossy(&stat);
+        (stat.rsplit_once(") ")?.1.split(' ').nth(1)? == own).then_some(pid)
+    };
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(as_child).collect()
+}

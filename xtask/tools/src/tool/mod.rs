@@ -1,0 +1,11 @@
+//! One file for each tool: how it stands, and how it is set up.
+
+pub mod cross;
+pub mod jvm;
+pub mod objcopy;
+pub mod qemu_user;
+pub mod rust;
+pub mod rust_std;
+pub mod sysroot;
+pub mod vm;
+pub mod zig;
