@@ -34,6 +34,7 @@ mod plans;
 mod pushes;
 mod released;
 mod reports;
+mod rpm;
 mod schemas;
 mod self_hosted;
 mod snapshot;

@@ -25,6 +25,7 @@ pub enum ArtifactKind {
     Tarball,
     Debug,
     Deb,
+    Rpm,
 
     /// A newer Tierone's.
     #[serde(other)]

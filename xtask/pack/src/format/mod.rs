@@ -4,11 +4,12 @@ mod deb;
 pub mod image;
 mod interface;
 pub mod layout;
+mod rpm;
 mod tarball;
 
 pub use self::interface::{Format, Manager, OptIn, Payload};
 
-pub const OPT_IN: &[OptIn] = &[deb::TABLE];
+pub const OPT_IN: &[OptIn] = &[deb::TABLE, rpm::TABLE];
 
 /// Those that every product has.
 pub fn always() -> Vec<Box<dyn Format>> {
