@@ -1,4 +1,4 @@
-//! Tierone as users get it: installed by Cargo, and away from this repository.
+//! Tierone as users get it: from its own release or through Cargo, and away from this repository.
 
 use std::path::Path;
 use std::process::Command;
@@ -7,6 +7,7 @@ use crate::support::{Project, finish, soaks};
 
 const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
 
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 const CRATES: [&str; 9] =
     ["model", "sys", "remote", "tools", "run", "build", "pack", "ship", "board"];
 
@@ -41,16 +42,20 @@ fn the_runner_kit_is_built_in_and_overwrites_nothing() {
     assert_eq!(project.read("kit/install.sh"), "mine");
 }
 
-/// Installs from `source`, which is then deleted, and uses all that Tierone has to bring along.
-fn does_the_whole_job(project: Project, source: &str) {
+/// Installs from `source`, which is then deleted.
+fn cargo_install(project: &Project, source: &str) {
     let build = Path::new(env!("CARGO_TARGET_TMPDIR")).join("installation");
     let install = format!(
-        "CARGO_PROFILE_DEV_DEBUG=false cargo install --locked --debug --root .. --target-dir '{}' {source}",
+        "CARGO_PROFILE_DEV_DEBUG=false cargo install --debug --root .. --target-dir '{}' {source}",
         build.display()
     );
     project.shell(&format!("{install} && rm -rf ../source")).succeeds();
+}
+
+/// Uses all that the Tierone in `../bin` has to bring along. `start` comes before each call.
+fn does_the_whole_job(project: &Project, start: &str) {
     let tierone =
-        |arguments: &str| project.shell(&format!("../bin/tierone {arguments}")).succeeds();
+        |arguments: &str| project.shell(&format!("{start} ../bin/tierone {arguments}")).succeeds();
 
     project.shell("rm matrix.toml").succeeds();
     project.write("Makefile", "all:\n\t$(MAKE) -C tool\n").write("images/tool.toml", "");
@@ -62,7 +67,7 @@ fn does_the_whole_job(project: Project, source: &str) {
     let qemu = project.tool_path("qemu-user").join("usr/bin/qemu-riscv64");
     let version =
         project.shell(&format!("'{}' ../bundle-riscv64/tierone --version", qemu.display()));
-    version.succeeds().says(env!("CARGO_PKG_VERSION"));
+    version.succeeds().says(VERSION);
     tierone("check ../bundle-riscv64 --out ../results.json");
     tierone("merge ../results.json");
     tierone("verify");
@@ -70,14 +75,45 @@ fn does_the_whole_job(project: Project, source: &str) {
 }
 
 #[test]
-fn installed_from_its_crate_it_does_the_whole_job() {
+fn installed_from_its_crates_it_does_the_whole_job() {
     if soaks() {
-        let project = Project::tool();
-        let mut package = cargo("package --allow-dirty --no-verify --target-dir");
-        finish(package.arg(project.path("../source"))).succeeds();
-        project.shell("cd ../source && tar -xzf package/*.crate --strip-components=1").succeeds();
-        does_the_whole_job(project, "--path ../source");
+        let (project, packaged) =
+            (Project::tool(), Path::new(env!("CARGO_TARGET_TMPDIR")).join("packaged"));
+        let mut package = cargo("package --workspace --allow-dirty --target-dir");
+        finish(package.arg(&packaged).env("CARGO_PROFILE_DEV_DEBUG", "false")).succeeds();
+        let crates = packaged.join("package");
+        let unpack = format!(
+            "mkdir ../source && for it in '{}'/*.crate; do tar -C ../source -xzf \"$it\"; done",
+            crates.display()
+        );
+        project.shell(&unpack).succeeds();
+        // In place of a registry that has them.
+        let folder =
+            |name: &str| format!("{}/source/{name}-{VERSION}", project.scratch.path().display());
+        let patches = CRATES.map(|it| {
+            format!(
+                "--config 'patch.crates-io.tierone-{it}.path=\"{}\"'",
+                folder(&format!("tierone-{it}"))
+            )
+        });
+        cargo_install(&project, &format!("--path '{}' {}", folder("tierone"), patches.join(" ")));
+        does_the_whole_job(&project, "");
     }
+}
+
+#[test]
+fn installed_from_its_own_release_it_does_the_whole_job_without_rust() {
+    if !soaks() {
+        return;
+    }
+    let project = Project::tool();
+    let mut release = project.command("release --out");
+    release.arg(project.path("../release")).current_dir(PACKAGE);
+    let work = Path::new(env!("CARGO_TARGET_TMPDIR")).join("own-release");
+    finish(release.env("TIERONE_WORK_DIR", work)).succeeds();
+    project.shell("sh ../release/install.sh --prefix .. tierone").succeeds();
+    let path = project.path_without_rust();
+    does_the_whole_job(&project, &format!("env -u RUSTC PATH='{}'", path.display()));
 }
 
 #[test]
@@ -86,6 +122,7 @@ fn installed_from_git_it_does_the_whole_job() {
         let project = Project::tool();
         project.shell(&format!("git clone -q '{PACKAGE}/..' ../source")).succeeds();
         let url = format!("file://{}/source", project.scratch.path().display());
-        does_the_whole_job(project, &format!("--git '{url}' tierone"));
+        cargo_install(&project, &format!("--locked --git '{url}' tierone"));
+        does_the_whole_job(&project, "");
     }
 }

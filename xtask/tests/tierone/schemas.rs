@@ -148,5 +148,7 @@ fn editors_accept_what_tierone_reads_and_refuse_what_it_does_not() {
         assert_eq!(project.run("plan").status == Some(0), is_good, "{keys}");
         assert_eq!(validate("matrix.toml"), is_good, "{keys}");
     }
-    assert!(validate(concat!(env!("CARGO_MANIFEST_DIR"), "/../matrix.toml")));
+    for ours in ["matrix.toml", "../matrix.toml"] {
+        assert!(validate(&format!("{}/{ours}", env!("CARGO_MANIFEST_DIR"))));
+    }
 }

@@ -67,7 +67,7 @@ fn a_split_run_gives_the_release_of_a_single_one_and_takes_no_other_results() {
     project.run("check tool").exits(1).says("is not a bundle");
 }
 
-/// The first run cross-compiles Tierone, which takes minutes.
+/// The first run cross-compiles the program for boards, which takes minutes.
 #[test]
 fn a_bundle_is_checked_inside_the_riscv64_vm_by_its_own_tierone() {
     if !soaks() {

@@ -261,5 +261,6 @@ fn this_repositorys_workflows_are_current() {
     if !fs::exists(format!("{here}/../matrix.toml")).unwrap() {
         return skip("this is not a checkout of the repository");
     }
-    finish(Command::new(TIERONE).args(["workflows", "--check"]).current_dir(here)).succeeds();
+    finish(Command::new(TIERONE).args(["workflows", "--check"]).current_dir(format!("{here}/..")))
+        .succeeds();
 }
