@@ -1,4 +1,4 @@
-//! One command for a target, and how it ended. Every check becomes one.
+//! One command for a target, and how it ended.
 
 use std::fmt;
 use std::path::{Path, PathBuf};

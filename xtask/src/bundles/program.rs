@@ -18,6 +18,7 @@ use crate::project::Project;
 
 const PRODUCT: &str = "tierone-board";
 const CACHE_ENTRY: &str = "static-tierone";
+const REMEDY: &str = "install a release of Tierone whole, as it brings one, or name one in";
 const CARGO_LOCK: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/Cargo.lock"));
 /// Quick to compile. The program mostly waits, but it hashes and unpacks tarballs.
 const WORKSPACE: &str = r#"
@@ -43,12 +44,12 @@ pub fn find(arch: Arch, scratch: &Path) -> Result<PathBuf> {
         return Ok(given);
     }
     let target = Target { arch, libc: Libc::Musl };
-    match carried(target) {
-Some(tarball) => unpack(&tarball, scratch),
-None => from_source(target, scratch).with_context(|| {
-format!("cannot build a static {PRODUCT} for {arch}; install a release of Tierone whole, as it brings one, or name one in {variable}")
-}),
-}
+    let built = || {
+        from_source(target, scratch).with_context(|| {
+            format!("cannot build a static {PRODUCT} for {arch}; {REMEDY} {variable}")
+        })
+    };
+    carried(target).map_or_else(built, |tarball| unpack(&tarball, scratch))
 }
 
 /// The tarball that a release of Tierone has in `share/`.

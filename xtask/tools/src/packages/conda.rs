@@ -24,10 +24,12 @@ pub fn unpack(
     // micromamba takes no folder that it did not make.
     files::remove(dir)?;
     let shell = process::shell(".")?;
-    let micromamba = cmd!(shell, "micromamba create --yes --quiet --no-deps --override-channels --channel=conda-forge --prefix {dir} {package}=={version}")
-.env("MAMBA_ROOT_PREFIX", &state)
-        .env("CONDA_PKGS_DIRS", state.join("pkgs"))
-        .env("MAMBA_REGISTER_ENVS", "false");
+    let flags = "--yes --quiet --no-deps --override-channels --channel=conda-forge".split(' ');
+    let micromamba =
+        cmd!(shell, "micromamba create {flags...} --prefix {dir} {package}=={version}")
+            .env("MAMBA_ROOT_PREFIX", &state)
+            .env("CONDA_PKGS_DIRS", state.join("pkgs"))
+            .env("MAMBA_REGISTER_ENVS", "false");
     process::run_logged(micromamba, log)?;
     Ok(version.to_owned())
 }

@@ -144,9 +144,9 @@ impl Recipe for CargoRecipe {
     }
 
     fn limit(&self, Promise { cell, settings, .. }: &Promise) -> Option<String> {
-        (self.has_cdylib && settings.builder == Builder::Cross && cell.target.libc == Libc::Musl).then(|| {
-format!("{cell}: cross cannot link a musl cdylib to libc alone; exclude the target, or build it with zig")
-})
+        let why = "cross cannot link a musl cdylib to libc alone; exclude the target";
+        (self.has_cdylib && settings.builder == Builder::Cross && cell.target.libc == Libc::Musl)
+            .then(|| format!("{cell}: {why}, or build it with zig"))
     }
 
     /// Rust makes no `cdylib` for a static musl. zig still links the programs of such a build

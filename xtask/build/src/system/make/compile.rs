@@ -19,6 +19,9 @@ use crate::toolchain::Toolchain;
 use crate::toolchain::c_tools::{CTools, Shipping};
 use crate::workshop::Workshop;
 
+const ONLY_IN_ORDER: &str =
+    "only with one job at a time; `parallel = false` in `make` spares the first try";
+
 pub fn build(
     build: Build,
     toolchain: &dyn Toolchain,
@@ -31,33 +34,39 @@ pub fn build(
     let patches = patches.collect::<Result<Vec<_>>>()?;
     let key = (recipe, source, patches, shop.tools.get(Tool::Make)?.version, build.key()?);
     build.reuse_or(slot, &key, |out| {
-let attempt = |jobs| {
-let (copy, dir) = fresh_copy(shop, recipe, slot)?;
-let mut make = Supervised::from(&command(build, toolchain, recipe, &copy, &dir, slot)?);
-if let Some(jobs) = jobs { make = make.sharing(jobs); }
-anyhow::Ok((process::run_logged(make, &slot.log()), copy, dir))
-};
-let jobs = Some(shop.jobs).filter(|_| recipe.parallel);
-let (mut made, mut copy, mut dir) = attempt(jobs)?;
-// Many Makefiles leave out prerequisites, and work only in the order of their rules.
-if made.is_err() && jobs.is_some() {
-files::remove(&slot.log())?;
-(made, copy, dir) = attempt(None)?;
-if made.is_ok() {
-warn!("a Makefile built for {} only with one job at a time; `parallel = false` in `make` spares the first try",  build.target);
-}
-}
-let made = made.map_err(|error| explain_foreign_program(error, &slot.log()));
-made.and_then(|()| collect(recipe, &dir, out)).map_err(|error| match copy.left_out.first() {
-None => error,
-Some(file) => anyhow!("{error:#}\n  note: compiled files that git does not track, such as {file}, are not copied for the build"),
-})?;
-if matches!(recipe.source, MakeSource::Git { .. }) {
-let taken: Vec<PathBuf> = recipe.outputs.keys().cloned().collect();
-for (place, file) in documents::find(&[dir, copy.dir], &taken) { files::copy(&file, &out.join(place))?; }
-}
-Ok(())
-})
+        let attempt = |jobs| {
+            let (copy, dir) = fresh_copy(shop, recipe, slot)?;
+            let mut make = Supervised::from(&command(build, toolchain, recipe, &copy, &dir, slot)?);
+            if let Some(jobs) = jobs {
+                make = make.sharing(jobs);
+            }
+            anyhow::Ok((process::run_logged(make, &slot.log()), copy, dir))
+        };
+        let jobs = Some(shop.jobs).filter(|_| recipe.parallel);
+        let (mut made, mut copy, mut dir) = attempt(jobs)?;
+        // Many Makefiles leave out prerequisites, and work only in the order of their rules.
+        if made.is_err() && jobs.is_some() {
+            files::remove(&slot.log())?;
+            (made, copy, dir) = attempt(None)?;
+            if made.is_ok() {
+                warn!("a Makefile built for {} {ONLY_IN_ORDER}", build.target);
+            }
+        }
+        let made = made.map_err(|error| explain_foreign_program(error, &slot.log()));
+        made.and_then(|()| collect(recipe, &dir, out)).map_err(|error| {
+            match copy.left_out.first() {
+                None => error,
+                Some(file) => anyhow!("{error:#}\n  note: {}", left_out(file)),
+            }
+        })?;
+        if matches!(recipe.source, MakeSource::Git { .. }) {
+            let taken: Vec<PathBuf> = recipe.outputs.keys().cloned().collect();
+            for (place, file) in documents::find(&[dir, copy.dir], &taken) {
+                files::copy(&file, &out.join(place))?;
+            }
+        }
+        Ok(())
+    })
 }
 
 /// Returns the patched copy, and the Makefile's folder in it.
@@ -144,4 +153,8 @@ fn collect(recipe: &MakeRecipe, dir: &Path, out: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn left_out(file: &str) -> String {
+    format!("compiled files that git does not track, such as {file}, are not copied for the build")
 }
