@@ -39,7 +39,7 @@ impl Project {
         Project::open_in(live, &work_dir(live)?, outputs)
     }
 
-    pub fn workshop<'a>(&'a self, jobs: &'a jobserver::Client) -> Workshop<'a> {
+    pub fn workshop<'a>(&'a self, jobs: &'a jobserver::Client, width: usize) -> Workshop<'a> {
         Workshop {
             root: &self.config.root,
             home: &self.config.home,
@@ -49,6 +49,7 @@ impl Project {
             tools: &self.tools,
             store: &self.store,
             jobs,
+            width,
             epoch: self.source_date_epoch,
         }
     }

@@ -10,6 +10,7 @@ mod reads;
 mod scope;
 pub mod settings;
 pub mod source;
+pub mod suite;
 pub mod system;
 pub mod toolchain;
 mod workshop;

@@ -30,6 +30,8 @@ pub struct Build<'a> {
     pub glibc_floor: Option<GlibcVersion>,
     /// Whether libc is linked dynamically even on musl, as a shared library needs it to be.
     pub shared_libc: bool,
+    /// Whether its scratch folder stays, for the suite to run in.
+    pub keeps_tree: bool,
     /// Files of the project that ship beside the build's, by their place in the tarball.
     pub files: &'a BTreeMap<PathBuf, PathBuf>,
 }
@@ -81,7 +83,8 @@ impl<'a> Build<'a> {
         key: &impl Serialize,
         work: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<()> {
-        if self.is_kept(slot, key)? {
+        let key = &(key, self.keeps_tree);
+        if self.is_kept(slot, key)? && (!self.keeps_tree || slot.scratch().exists()) {
             return Ok(());
         }
         let (started, mut reads) = (SystemTime::now(), Reads::default());
@@ -89,7 +92,9 @@ impl<'a> Build<'a> {
         files::empty_dir(&slot.scratch())?;
         work(&out)?;
         let paths = Log::in_dir(&slot.scratch().join(TOOLS)).paths(self.shop);
-        files::remove(&slot.scratch())?;
+        if !self.keeps_tree {
+            files::remove(&slot.scratch())?;
+        }
         if reads.extend(self.shop, paths, started) { slot.keep(key, &reads) } else { Ok(()) }
     }
 

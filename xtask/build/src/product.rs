@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 
+use model::manifest::TestRecord;
 use model::{Component, Libc, Target};
 use sys::{Slot, files, process};
 use tools::Tools;
 
 use crate::order::{Build, Promise};
 use crate::settings::{Builder, Settings};
+use crate::suite::Suite;
 use crate::system::Recipe;
 use crate::{source, toolchain};
 
@@ -41,7 +43,7 @@ pub fn runtime(
         libcs.entry(settings.builder).or_default().insert(target.libc);
     }
     let (language, mut components) = (recipe.runtime(tools)?, Vec::new());
-    for (&builder, libcs) in &libcs {
+    for (&builder, libcs) in libcs.iter().filter(|_| recipe.links_c()) {
         components.extend(toolchain::of(builder).runtime(tools, libcs, language.is_some())?);
     }
     components.dedup_by_key(|component| component.id());
@@ -77,4 +79,16 @@ fn explain_ignored(error: anyhow::Error, build: Build, slot: &Slot) -> anyhow::E
             )
         }
     }
+}
+
+/// Runs the suite of the build in `built`. Returns its tests, and why it failed if it did.
+pub fn suite(
+    recipe: &dyn Recipe,
+    build: Build,
+    suite: &Suite,
+    built: &Slot,
+    log: &Path,
+) -> Result<(Vec<TestRecord>, Option<String>)> {
+    let ran = recipe.suite(build, toolchain::of(build.settings.builder), suite, built, log)?;
+    Ok(suite.judge(build.target, ran))
 }

@@ -26,6 +26,8 @@ pub struct Workshop<'a> {
     pub store: &'a Store,
     /// Keeps the builds that run side by side from starting a compiler per core each.
     pub jobs: &'a jobserver::Client,
+    /// How many jobs a program runs at once if it cannot share those.
+    pub width: usize,
     /// The time on what is built, in seconds since 1970.
     pub epoch: u64,
 }

@@ -7,7 +7,6 @@ use anyhow::Result;
 
 use crate::glibc::GlibcVersion;
 use crate::mistake::suggest;
-use crate::stored_as_text;
 
 /// Everything that differs between architectures.
 pub struct ArchRow {

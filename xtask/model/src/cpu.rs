@@ -7,7 +7,6 @@ use anyhow::Result;
 
 use crate::arch::Arch;
 use crate::mistake::suggest;
-use crate::stored_as_text;
 
 pub struct CpuRow {
     pub id: &'static str,

@@ -181,3 +181,12 @@ fn reword(message: &str, other_keys: &[&str]) -> String {
             .replace("expected u64", "expected a whole number"),
     }
 }
+
+/// Takes `keys` out of `part`, if that is a table, and returns them as a table of their own.
+pub fn take_keys<'a>(part: &mut Unread<'a>, keys: &[&str]) -> Unread<'a> {
+    let taken = match part.get_mut() {
+        DeValue::Table(table) => keys.iter().filter_map(|key| table.remove_entry(*key)).collect(),
+        _ => DeTable::default(),
+    };
+    Unread::new(part.span(), DeValue::Table(taken))
+}

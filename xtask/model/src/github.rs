@@ -5,8 +5,6 @@ use std::str::FromStr;
 
 use anyhow::Result;
 
-use crate::stored_as_text;
-
 const PUBLIC: &str = "https://github.com";
 
 pub struct GithubServer {

@@ -5,8 +5,6 @@ use std::str::FromStr;
 
 use anyhow::Result;
 
-use crate::stored_as_text;
-
 /// A glibc release, such as 2.17 or 2.2.5.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GlibcVersion(pub(crate) [u16; 3]);

@@ -4,6 +4,26 @@
 
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+pub use self::arch::{Arch, ArchRow, VmRow};
+pub use self::check::{Check, Program};
+pub use self::component::Component;
+pub use self::cpu::{Cpu, CpuRow};
+pub use self::document::{Source, Unread};
+pub use self::github::{GithubRepo, GithubServer};
+pub use self::glibc::GlibcVersion;
+pub use self::mistake::{Mistake, suggest};
+pub use self::name::{is_plain_name, resolve_inside};
+pub use self::need::Need;
+pub use self::product::{About, Identity};
+pub use self::runner::Runner;
+pub use self::runners::Runners;
+pub use self::spanned::{Spanned, TargetName, TargetWord, Text};
+pub use self::target::{Cell, Libc, Target};
+pub use self::tool::Tool;
+
+#[macro_use]
+mod stored;
+
 mod arch;
 mod check;
 mod component;
@@ -24,27 +44,10 @@ mod runner;
 mod runners;
 pub mod schema;
 mod spanned;
-mod stored;
+
 mod target;
 mod tool;
 pub mod version;
-
-pub use self::arch::{Arch, ArchRow, VmRow};
-pub use self::check::{Check, Program};
-pub use self::component::Component;
-pub use self::cpu::{Cpu, CpuRow};
-pub use self::document::{Source, Unread};
-pub use self::github::{GithubRepo, GithubServer};
-pub use self::glibc::GlibcVersion;
-pub use self::mistake::{Mistake, suggest};
-pub use self::name::{is_plain_name, resolve_inside};
-pub use self::need::Need;
-pub use self::product::{About, Identity};
-pub use self::runner::Runner;
-pub use self::runners::Runners;
-pub use self::spanned::{Spanned, TargetName, TargetWord, Text};
-pub use self::target::{Cell, Libc, Target};
-pub use self::tool::Tool;
 
 /// A crate's manifest and its `src/`.
 pub type CrateSource = (&'static str, include_dir::Dir<'static>);

@@ -6,7 +6,6 @@ use std::str::FromStr;
 use anyhow::Result;
 
 use crate::mistake::suggest;
-use crate::stored_as_text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Need {

@@ -7,7 +7,6 @@ use anyhow::Result;
 
 use crate::mistake::suggest;
 use crate::need::Need;
-use crate::stored_as_text;
 use crate::target::{Libc, Target};
 use crate::tool::Tool;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::Deserialize;
 
-#[derive(Clone, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(transparent)]
 pub struct Spanned<T>(toml::Spanned<T>);
 

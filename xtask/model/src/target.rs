@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::arch::Arch;
 use crate::mistake::suggest;
-use crate::stored_as_text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Libc {

@@ -35,7 +35,6 @@ impl Bench<'_> {
     pub fn check(self, check: &Check, subject: &Subject, slot: &Slot) -> Result<Checked> {
         let target = subject.target();
         let runners = self.runners.of(target);
-        let checked = |record, breakdown| Checked { record, details: None, breakdown };
         let skipped = |reason| {
             let runner = runners.first().map_or(CheckRecord::NO_RUNNER, Runner::name);
             CheckRecord {
@@ -45,13 +44,10 @@ impl Bench<'_> {
             }
         };
         if runners.is_empty() {
-            return Ok(checked(skipped("it is left to a bundle".to_owned()), None));
+            return Ok(skipped("it is left to a bundle".to_owned()).into());
         }
         if check.needs.contains(&Need::HostBuild) && subject.host_build.is_none() {
-            return Ok(checked(
-                skipped("this run has no build for the host's CPU".to_owned()),
-                None,
-            ));
+            return Ok(skipped("this run has no build for the host's CPU".to_owned()).into());
         }
         // Before any runner starts, so that an unchanged run boots nothing and logs in nowhere.
         for runner in runners.iter().filter(|_| !self.again) {
@@ -60,7 +56,7 @@ impl Bench<'_> {
                 for (tool, _) in self.ready_tools(check, target, runner) {
                     self.tools.get(tool)?;
                 }
-                return Ok(checked(record, None));
+                return Ok(record.into());
             }
         }
 
@@ -91,7 +87,7 @@ impl Bench<'_> {
             }
         }
         reasons.dedup();
-        Ok(checked(skipped(reasons.join("; ")), breakdown))
+        Ok(Checked { breakdown, ..skipped(reasons.join("; ")).into() })
     }
 
     /// The runner's tools that are set up, with their versions.

@@ -114,6 +114,13 @@ impl Square<'_> {
         (count > 0).then(|| format!("{count} REQUIRED skipped"))
     }
 
+    /// Such as `41 of 43 tests`, for those that passed among a suite's.
+    pub fn tests(&self) -> Option<String> {
+        let tests = || self.checks.iter().flat_map(|check| &check.tests);
+        let passed = tests().filter(|test| test.outcome == Outcome::Passed).count();
+        tests().next().map(|_| format!("{passed} of {} tests", tests().count()))
+    }
+
     /// The runners that ran a check.
     pub fn runners(&self) -> String {
         let ran = self.checks.iter().filter(|check| check.ran());
@@ -133,6 +140,7 @@ impl Square<'_> {
     fn lines(&self) -> Vec<String> {
         let lines = [
             Some(self.verdict()),
+            self.tests(),
             self.required_skips(),
             Some(self.runners()).filter(|runners| !runners.is_empty()),
             self.tarball.map(|tarball| text::size(tarball.size)),

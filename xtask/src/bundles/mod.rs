@@ -1,4 +1,4 @@
-//! Split runs: `release --bundles` leaves the checks to other machines, and `merge` takes their results.
+//! The bundles of a split run, in which other machines run the checks.
 
 mod program;
 

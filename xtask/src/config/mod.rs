@@ -11,6 +11,7 @@ mod publish;
 mod raw;
 mod runners;
 pub mod schema;
+mod suite;
 #[cfg(test)]
 pub mod tests;
 
@@ -26,6 +27,7 @@ use tools::Tools;
 
 pub use self::github::Github;
 pub use self::product::Product;
+pub use self::suite::SUITE;
 
 pub const FILE_NAME: &str = "matrix.toml";
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use build::Settings;
 use build::fixtures::Fixtures;
+use build::suite::Suite;
 use build::system::Recipe;
 use model::{About, Arch, Cell, Check, Cpu, GlibcVersion, Identity, Libc, Target};
 use pack::contents::Places;
@@ -34,6 +35,7 @@ pub struct Product {
     pub(super) baselines: BTreeMap<Arch, Cpu>,
     pub fixtures: Option<Fixtures>,
     pub checks: Vec<Check>,
+    pub suite: Option<Suite>,
     pub image: Option<Definition>,
 }
 

@@ -17,7 +17,7 @@ use pack::format;
 
 use super::product::Product;
 use super::raw::{self, ProductTable, RawProduct};
-use super::{check_table, image};
+use super::{check_table, image, suite};
 
 type Floors = BTreeMap<Arch, GlibcVersion>;
 
@@ -42,11 +42,13 @@ pub fn check(
         )
     })?;
     let links = links(source, &raw.links)?;
-    let places = places(
+    let mut places = places(
         source,
         &raw,
         declared.built.into_iter().map(|place| (place, span.clone())).collect(),
     )?;
+    // Every path starts with the empty one.
+    places.extend(declared.installs.then(PathBuf::new));
     let mut files = declared.files;
     files.extend(documents::find(&declared.documents, &places));
 
@@ -87,8 +89,12 @@ pub fn check(
             .transpose()?,
         checks: check_table::check_all(scope, raw.check, &targets, &places)?,
         targets,
+        suite: None,
         image: None,
     };
+    if let Some(raw) = raw.suite {
+        product.suite = suite::check(source, raw, &product.checks)?;
+    }
     if let Some(name) = &raw.image {
         product.image = Some(image::check(scope, name, &product, &places)?);
     }
@@ -104,7 +110,10 @@ fn declare(
     let mut chosen =
         system::ALL.iter().filter_map(|&it| Some((it, table.unread.remove(it.key())?)));
     let Some((system, value)) = chosen.next() else {
-        let text = "this product has nothing to build; add `package = \"NAME\"` or `make = { dir = \"DIR\" }`";
+        let tables = Vec::from_iter(system::ALL[1..].iter().map(|it| it.key())).join("`, `");
+        let text = format!(
+            "this product has nothing to build; add `package = \"NAME\"`, or a table among `{tables}`"
+        );
         return Err(scope.source.mistake(key.span(), text));
     };
     if let Some((other, value)) = chosen.next() {

@@ -11,6 +11,7 @@ use toml::de::DeValue;
 use build::{Layer, system};
 use model::{
     Arch, Cpu, GlibcVersion, Libc, Mistake, Need, Source, Spanned, TargetName, Text, Unread,
+    document,
 };
 use pack::format;
 
@@ -18,6 +19,7 @@ use super::github::Github;
 use super::inputs::RawInputs;
 use super::publish::RawPublish;
 use super::runners::{RawLists, RawPolicy};
+use super::suite::RawSuite;
 
 pub type Floors = BTreeMap<Arch, Spanned<GlibcVersion>>;
 pub type Products<'a> = BTreeMap<Text, ProductTable<'a>>;
@@ -108,6 +110,8 @@ pub struct RawProduct {
     pub fixtures: Option<RawFixtures>,
     /// An image definition: a file, or NAME for images/NAME.toml.
     pub image: Option<Text>,
+    /// Whether the project's own tests run on each target, or a table that says how.
+    pub suite: Option<Spanned<RawSuite>>,
     /// What must run on each target.
     pub check: Vec<Spanned<RawCheck>>,
 }
@@ -182,11 +186,11 @@ pub fn split(source: &Source) -> Result<(File, Products<'_>), Mistake> {
 fn split_product<'a>(source: &Source, mut value: Unread<'a>) -> Result<ProductTable<'a>, Mistake> {
     let systems = system::ALL.iter().map(|it| it.key());
     let owned = Vec::from_iter(systems.chain(format::OPT_IN.iter().map(|it| it.key)));
-    let mut take = |key: &str| table(&mut value)?.remove_entry(key);
-    let unread = owned.iter().filter_map(|&key| Some((key, take(key)?.1))).collect();
-    let settings = DeValue::Table(Layer::PRODUCT_KEYS.into_iter().filter_map(take).collect());
+    let settings = document::take_keys(&mut value, &Layer::PRODUCT_KEYS);
+    let unread =
+        owned.iter().filter_map(|&key| Some((key, table(&mut value)?.remove(key)?))).collect();
     Ok(ProductTable {
-        settings: source.read(Unread::new(value.span(), settings), &[])?,
+        settings: source.read(settings, &[])?,
         raw: source.read(value, &[&owned[..], &Layer::PRODUCT_KEYS].concat())?,
         unread,
     })

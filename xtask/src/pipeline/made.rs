@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use board::terminal;
-use model::manifest::{CheckRecord, Failure, Image, Manifest};
+use model::manifest::{CheckRecord, Failure, Image, Manifest, Outcome};
 use model::{Cell, Check};
 use run::{Checked, Subject};
 use sys::process;
 
 use super::output::{BuiltImage, Checks, Output, Packaged};
-use crate::config::CARGO_TEST;
+use crate::config::{CARGO_TEST, SUITE};
 use crate::plan::Step;
 
 /// What a run made.
@@ -69,6 +69,7 @@ impl Made {
         }
         let manifest = &mut made.manifest;
         manifest.checks.extend(repeats);
+        mark_failures_of_the_host(&mut manifest.checks);
         manifest.artifacts.sort_by_key(|it| (it.cell(), it.kind));
         manifest.images.sort_by_key(Image::cell);
         manifest.extras.sort();
@@ -109,9 +110,26 @@ fn run_alone(step: &Step, cell: &Cell) -> Option<String> {
     let name = match step {
         Step::Check { name, .. } => name,
         Step::CargoTest(_) => CARGO_TEST,
+        Step::Suite(_) => SUITE,
         _ => return None,
     };
     let target = cell.target.to_string();
     let words = ["test", "--product", &cell.product, "--target", &target, "--check", name];
     Some(format!("\n  run it alone: {} {}", terminal::own_name(), process::join(words)))
+}
+
+/// A test that fails on the host's own CPU too is no fault of the port.
+fn mark_failures_of_the_host(checks: &mut [CheckRecord]) {
+    let mut on_host = BTreeMap::new();
+    for check in checks.iter().filter(|check| check.target.arch.is_host()) {
+        let failed = check.tests.iter().filter(|test| test.outcome == Outcome::Failed);
+        on_host
+            .extend(failed.map(|test| ((check.product.clone(), test.name.clone()), check.target)));
+    }
+    for check in checks.iter_mut().filter(|check| !check.target.arch.is_host()) {
+        for test in check.tests.iter_mut().filter(|test| test.outcome == Outcome::Failed) {
+            let host = on_host.get(&(check.product.clone(), test.name.clone()));
+            test.reason = host.map(|host| format!("it fails on {host} too"));
+        }
+    }
 }

@@ -7,7 +7,7 @@ mod steps;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use board::progress::{Ending, Line, Progress};
 use build::Workshop;
@@ -79,11 +79,11 @@ pub fn provision(tools: &Tools, wanted: &[Tool], manner: Manner) -> Result<()> {
 /// Runs every step short of sealing.
 pub fn run(project: &Project, plan: &Plan, manner: Manner) -> Result<Made> {
     let Project { config, tools, store, .. } = project;
-    config.require_servable(tools, &plan.cells)?;
+    config.require_servable(tools, &plan.built())?;
     tools.require_obtainable(&plan.tools())?;
     let (jobs, fleet) =
         (jobserver::Client::new(manner.jobs.unwrap_or(cores()) - 1)?, Fleet::default());
-    let shop = &project.workshop(&jobs);
+    let shop = &project.workshop(&jobs, manner.jobs.unwrap_or(cores()));
     let bench = Bench {
         tools,
         digests: &store.digests,
@@ -135,10 +135,14 @@ pub fn run(project: &Project, plan: &Plan, manner: Manner) -> Result<Made> {
         result
     });
     store.digests.save()?;
-    require_tools(ended.iter().flatten())?;
-    progress.summarize();
+    let tools_failure = require_tools(ended.iter().flatten()).err();
     let ended = planned.iter().zip(ended).filter_map(|(it, result)| Some((&it.step, result?)));
-    Ok(Made::gather(empty_manifest(project), ended.collect()))
+    let made = Made::gather(empty_manifest(project), ended.collect());
+    if let Some(error) = tools_failure {
+        bail!("{error}{}", String::from_iter(made.errors.iter().map(|it| format!("\n\n{it}"))));
+    }
+    progress.summarize();
+    Ok(made)
 }
 
 fn task(planned: &Planned, config: &Config, bench: Bench) -> Task<Resource> {
@@ -154,6 +158,11 @@ fn task(planned: &Planned, config: &Config, bench: Bench) -> Task<Resource> {
         after: planned.after.clone(),
         resource: match &planned.step {
             Step::Build(cell) | Step::TestProgram { cell, .. } | Step::CargoTest(cell) => {
+                Some(Resource::BuildFolder(cell.target))
+            }
+            Step::Suite(cell)
+                if !config.products[&cell.product].recipe.cargo_packages().is_empty() =>
+            {
                 Some(Resource::BuildFolder(cell.target))
             }
             Step::Check { cell, name, .. } => queue(cell, Some(name)),

@@ -17,11 +17,11 @@ use pack::inventory::{self, Inventory};
 use pack::package;
 use pack::shared::Shared;
 use run::runner::local;
-use run::{Bench, Checked, Subject, Verdict, baseline};
-use sys::Slot;
+use run::{Bench, Checked, Machine, Subject, Verdict, baseline};
+use sys::{Slot, process};
 
 use super::output::{BuiltImage, Checks, Inputs, Output, Packaged};
-use crate::config::{CARGO_TEST, Product};
+use crate::config::{CARGO_TEST, Product, SUITE};
 use crate::plan::Step;
 
 /// One step of one product on one target.
@@ -39,9 +39,11 @@ impl Work<'_> {
     pub fn perform(&self, step: &Step) -> Result<Output> {
         let (product, slot) = (self.product(), self.slot);
         Ok(match step {
-            Step::Build(_) => {
-                Output::Built(build::product::build(&*product.recipe, self.build(), slot)?)
-            }
+            Step::Build(_) => Output::Built(build::product::build(
+                &*product.recipe,
+                Build { keeps_tree: product.suite.is_some(), ..self.build() },
+                slot,
+            )?),
             Step::Audit(_) => self.audit()?,
             Step::Package(_) => Output::Packaged(self.package()?),
             Step::TestProgram { package, bin, .. } => {
@@ -54,6 +56,9 @@ impl Work<'_> {
             Step::Check { name, host_build, .. } => Output::Checked(self.check(name, *host_build)?),
             Step::CargoTest(_) => {
                 Output::Checked(Checks { results: vec![self.own_tests()?], ..Checks::default() })
+            }
+            Step::Suite(_) => {
+                Output::Checked(Checks { results: vec![self.suite()?], ..Checks::default() })
             }
             Step::CheckInstalled(_, kind) => Output::Checked(Checks {
                 results: self.check_installed(*kind)?,
@@ -90,6 +95,7 @@ impl Work<'_> {
             settings: product.settings(target),
             glibc_floor: product.glibc_floor(target),
             shared_libc: target.libc == Libc::Gnu || product.recipe.needs_shared_libc(),
+            keeps_tree: false,
             files: &product.files,
         }
     }
@@ -191,6 +197,50 @@ impl Work<'_> {
             emulated: !target.arch.is_host(),
             ..blank
         }))
+    }
+
+    /// Only a pass is remembered.
+    fn suite(&self) -> Result<Checked> {
+        let (product, build, slot) = (self.product(), self.build(), self.slot);
+        let suite = product.suite.as_ref().context("there is no suite")?;
+        let (tarball, runner) =
+            (&self.inputs.tarball(self.cell).0, Runner::for_target(build.target));
+        let Machine { emulated, kernel, cpu, .. } =
+            self.bench.fleet.machine(&runner, self.shared.tools, self.cpu())?;
+        let record = CheckRecord {
+            level: Level::Suite,
+            required: true,
+            emulated,
+            kernel: Some(kernel),
+            cpu: Some(cpu),
+            ..CheckRecord::blank(tarball, SUITE, runner.name())
+        };
+        let built = slot.beside(Step::Build(self.cell.clone()).id());
+        let tools = runner
+            .tools(build.target, &[])
+            .into_iter()
+            .map(|tool| Ok(self.shared.tools.get(tool)?.version));
+        let key = (
+            suite,
+            &record,
+            built.kept_key(),
+            &self.shop.source.digest,
+            tools.collect::<Result<Vec<_>>>()?,
+        );
+        if let Some(record) = slot.reuse::<CheckRecord>(&key)?.filter(|_| !self.bench.again) {
+            return Ok(record.into());
+        }
+        slot.begin()?;
+        let (tests, fault) =
+            build::product::suite(&*product.recipe, build, suite, &built, &slot.log())?;
+        let verdict = fault.map_or(Verdict::PASSED, |fault| {
+            Verdict::failed(fault, process::log_excerpt(&slot.log()))
+        });
+        let checked = verdict.enter(CheckRecord { tests, ..record.clone() });
+        if checked.details.is_none() {
+            slot.keep(&key, &checked.record)?;
+        }
+        Ok(checked)
     }
 
     fn check_installed(&self, kind: ArtifactKind) -> Result<Vec<Checked>> {

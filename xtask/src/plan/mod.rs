@@ -4,6 +4,7 @@ mod selection;
 mod step;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter;
 
 use anyhow::Result;
 
@@ -42,6 +43,7 @@ impl Plan {
         cells.retain(|cell| {
             let product = &config.products[&cell.product];
             selection.checks.is_empty()
+                || selection.has_suite(product)
                 || selection.has_cargo_test(product, cell.target)
                 || !selection.checks(product, cell.target).is_empty()
         });
@@ -82,9 +84,12 @@ impl Plan {
                     host_build.filter(|_| check.needs.contains(&Need::HostBuild)),
                 );
             }
+            if selection.has_suite(product) {
+                draft.own_tests(Step::Suite(cell.clone()), product, cell);
+            }
             // These tests do not run the tarball, so they are no part of a release's evidence.
             if goal == Goal::Check && selection.has_cargo_test(product, cell.target) {
-                draft.cargo_test(product, cell);
+                draft.own_tests(Step::CargoTest(cell.clone()), product, cell);
             }
         }
         if goal == Goal::Seal {
@@ -95,6 +100,12 @@ impl Plan {
             draft.add(Step::Seal, [], Vec::new());
         }
         Ok(Plan { cells, steps: draft.finish() })
+    }
+
+    /// Its cells, and those that it builds only for their sake.
+    pub fn built(&self) -> Vec<Cell> {
+        let builds = self.steps.iter().filter(|it| matches!(it.step, Step::Build(_)));
+        builds.filter_map(|it| it.step.cell().cloned()).collect()
     }
 
     pub fn tools(&self) -> Vec<Tool> {
@@ -136,7 +147,10 @@ impl Draft<'_> {
         for carried in product.carries.values().map(|key| &self.config.products[key]) {
             after.extend(carried.cells().map(|cell| self.package(carried, &cell)));
         }
-        self.add(Step::Package(cell.clone()), [Tool::Objcopy], after)
+        // The SBOM is that of all the product's targets, and zig has the licences of its runtime.
+        let uses_zig = product.settings.values().any(|it| it.builder == Builder::Zig);
+        let tools = iter::once(Tool::Objcopy).chain(uses_zig.then_some(Tool::Zig));
+        self.add(Step::Package(cell.clone()), tools, after)
     }
 
     fn check(
@@ -163,19 +177,21 @@ impl Draft<'_> {
             after.push(self.add(step, tools, Vec::new()));
         }
         if let Some(fixtures) = &product.fixtures {
-            let tools =
-                compilers(builder.on_host(), target).into_iter().chain(host_jvms(&fixtures.needs));
+            let tools = compilers(builder.on_host(), target)
+                .into_iter()
+                .chain([builder.compiler(target)])
+                .chain(host_jvms(&fixtures.needs));
             after.push(self.add(Step::Fixtures(cell.clone()), tools, Vec::new()));
         }
         let step = Step::Check { cell: cell.clone(), name: check.name.clone(), host_build };
         self.add(step, self.config.runners.tools(target, &check.needs), after)
     }
 
-    fn cargo_test(&mut self, product: &Product, cell: &Cell) {
+    fn own_tests(&mut self, step: Step, product: &Product, cell: &Cell) {
         let mut tools = Runner::for_target(cell.target).tools(cell.target, &[]);
         tools.retain(|_| product.settings(cell.target).builder != Builder::Cross);
         let package = self.package(product, cell);
-        self.add(Step::CargoTest(cell.clone()), tools, vec![package]);
+        self.add(step, tools, vec![package]);
     }
 
     fn installations(&mut self, product: &Product, cell: &Cell) {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use model::{Cell, Check, Mistake, Target, suggest};
 
-use crate::config::{CARGO_TEST, Config, Product};
+use crate::config::{CARGO_TEST, Config, Product, SUITE};
 
 /// An empty list stands for everything.
 #[derive(Default)]
@@ -53,10 +53,18 @@ impl Selection {
         {
             known.insert(CARGO_TEST);
         }
+        if cells.iter().any(|cell| config.products[&cell.product].suite.is_some()) {
+            known.insert(SUITE);
+        }
         match self.checks.iter().find(|name| !known.contains(name.as_str())) {
             Some(name) => Err(Mistake(format!("unknown check `{name}`; {}", suggest(name, known)))),
             None => Ok(cells),
         }
+    }
+
+    pub(super) fn has_suite(&self, product: &Product) -> bool {
+        product.suite.is_some()
+            && (self.checks.is_empty() || self.checks.iter().any(|name| name == SUITE))
     }
 
     pub(super) fn has_cargo_test(&self, product: &Product, target: Target) -> bool {

@@ -5,7 +5,7 @@ use std::fmt;
 use model::manifest::ArtifactKind;
 use model::{Cell, Target, Tool};
 
-use crate::config::CARGO_TEST;
+use crate::config::{CARGO_TEST, SUITE};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Step {
@@ -25,6 +25,7 @@ pub enum Step {
         host_build: Option<Target>,
     },
     CargoTest(Cell),
+    Suite(Cell),
     /// Installs a package with its own tool, and repeats the smoke checks there.
     CheckInstalled(Cell, ArtifactKind),
     Image(Cell),
@@ -43,6 +44,7 @@ impl Step {
             Step::Fixtures(_) => "fixtures",
             Step::Check { .. } => "check",
             Step::CargoTest(_) => CARGO_TEST,
+            Step::Suite(_) => SUITE,
             Step::CheckInstalled(_, kind) => return format!("check-{}", kind.id()),
             Step::Image(_) => "image",
             Step::CheckImage(_) => "check-image",
@@ -57,7 +59,7 @@ impl Step {
                 Some(cell)
             }
             Step::TestProgram { cell, .. } | Step::Check { cell, .. } => Some(cell),
-            Step::CargoTest(cell) | Step::CheckInstalled(cell, _) => Some(cell),
+            Step::CargoTest(cell) | Step::Suite(cell) | Step::CheckInstalled(cell, _) => Some(cell),
             Step::Image(cell) | Step::CheckImage(cell) => Some(cell),
             Step::Provision(_) | Step::Seal => None,
         }

@@ -23,9 +23,9 @@ libc = [\"gnu\", \"musl\"]
 pub fn matrix(dir: &Path, origin: Option<String>) -> Result<String> {
     let detected = system::ALL.iter().find_map(|system| system.detect(dir).transpose());
     let products = detected.transpose()?.ok_or_else(|| {
-        let markers = Vec::from_iter(system::ALL.iter().map(|it| it.marker())).join(" and no ");
+        let markers = Vec::from_iter(system::ALL.iter().map(|it| it.marker())).join(", ");
         Mistake(format!(
-            "{} has no {markers}; run `init` in the project's top folder",
+            "{} has none of {markers}; run `init` in the project's top folder",
             dir.display()
         ))
     })?;

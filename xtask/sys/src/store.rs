@@ -133,6 +133,13 @@ impl Slot<'_> {
         Ok(current.then_some(stamp.result))
     }
 
+    /// The digest of the kept result's inputs.
+    pub fn kept_key(&self) -> Option<String> {
+        let stamp =
+            serde_json::from_slice::<Stamp<serde::de::IgnoredAny>>(&fs::read(self.stamp()).ok()?);
+        Some(stamp.ok()?.key)
+    }
+
     /// Forgets the kept result and returns the emptied output folder.
     pub fn begin(&self) -> Result<PathBuf> {
         self.fills.fetch_add(1, Ordering::Relaxed);

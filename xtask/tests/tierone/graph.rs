@@ -64,3 +64,22 @@ fn a_makefile_that_counts_on_the_order_of_its_goals_still_builds() {
     let run = project.run(&release).succeeds().says("done     build");
     assert!(!run.stderr.contains("one job at a time"), "{}", run.stderr);
 }
+
+#[test]
+fn goals_keep_their_order_and_a_projects_makeflags_stay() {
+    let project = Project::tool();
+    project.append(
+        "tool/Makefile",
+        "clean:\n\tsleep 0.3; rm -rf out\nmode:\n\ttest '$(MODE)' = release\n",
+    );
+    project.replace("matrix.toml", "[\"all\"]", "[\"clean\", \"all\"]");
+    let release = format!("release --target {NATIVE} --jobs 2");
+    assert!(!project.run(&release).succeeds().stderr.contains("one job at a time"));
+
+    project.replace("matrix.toml", "\"clean\"", "\"mode\"").replace(
+        "matrix.toml",
+        "files =",
+        "env.MAKEFLAGS = 'MODE=release'\nfiles =",
+    );
+    assert!(!project.run(&release).succeeds().stderr.contains("one job at a time"));
+}

@@ -38,7 +38,10 @@ fn init_overwrites_nothing_and_needs_a_project() {
         ["ci.yml", "nightly.yml", "release.yml", "tierone-ci.yml"]
     );
     assert_eq!(project.read("matrix.toml"), before);
-    Project::empty().run("init").exits(2).says("no Cargo.toml and no Makefile");
+    Project::empty()
+        .run("init")
+        .exits(2)
+        .says("none of Cargo.toml, go.mod, meson.build, CMakeLists.txt, configure, Makefile");
 }
 
 #[test]

@@ -98,3 +98,15 @@ fn a_tarball_carries_every_tarball_of_another_product_and_those_are_checked_too(
             .succeeds();
     }
 }
+
+/// A crate's feature can swap the compressor, after which no earlier release could be rebuilt.
+#[test]
+fn the_same_files_give_the_tarball_that_the_first_release_made_of_them() {
+    let project = Project::empty();
+    project
+        .write("files/numbers", &String::from_iter((0..20_000).map(|it| format!("{}\n", it * it))));
+    let entries = sys::archive::entries_of(&project.path("files"), "top".as_ref()).unwrap();
+    sys::archive::write_tar_gz(&project.path("top.tar.gz"), &entries, 7).unwrap();
+    let digest = sys::digest::of_file(&project.path("top.tar.gz")).unwrap();
+    assert_eq!(digest, "03fb1220e441ee50afb8557b8568df6c08df37f16e747a6b09e160b2b3ffb785");
+}

@@ -20,6 +20,7 @@ fn kind(tool: Tool) -> Pin {
     match tool {
         Tool::Rust | Tool::Objcopy | Tool::Gcc(_) => Pin::Binding,
         Tool::Zig | Tool::CargoZigbuild | Tool::Cross => Pin::Binding,
+        Tool::CMake | Tool::Meson | Tool::Go => Pin::Binding,
         Tool::QemuUser | Tool::QemuSystem(_) | Tool::Kernel(_) | Tool::Jvm(..) => Pin::Advisory,
         _ => Pin::None,
     }
@@ -38,7 +39,9 @@ pub fn hold(shelf: &Shelf, tool: Tool, status: Status) -> Status {
                 return status;
             };
             let cure = match tool {
-                Tool::Objcopy if shelf.rust().is_err() => "install that version",
+                Tool::Objcopy if !difference.contains("pins objcopy rust-") => {
+                    "install that version"
+                }
                 Tool::Rust | Tool::Objcopy => "choose that Rust in rust-toolchain.toml",
                 Tool::Cross => "use the Tierone that wrote the lock",
                 _ => "install that version",

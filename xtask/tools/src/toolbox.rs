@@ -13,7 +13,9 @@ use crate::lock::Lock;
 use crate::packages::system::{self, Package};
 use crate::pins;
 use crate::shelf::{Installed, Shelf, Status};
-use crate::tool::{cross, jvm, objcopy, qemu_user, rust, rust_std, sysroot, vm, zig};
+use crate::tool::{
+    build_systems, cross, go, jvm, objcopy, qemu_user, rust, rust_std, sysroot, vm, zig,
+};
 
 pub struct Tools {
     pub shelf: Shelf,
@@ -46,6 +48,10 @@ impl Tools {
             }
             Tool::ContainerEngine => cross::engine_status(),
             Tool::Cross => cross::status(shelf),
+            Tool::CMake => build_systems::CMAKE.status(shelf),
+            Tool::Meson => build_systems::MESON.status(shelf),
+            Tool::Ninja => build_systems::NINJA.status(shelf),
+            Tool::Go => go::status(shelf),
             Tool::Zig => zig::ZIG.status(shelf),
             Tool::CargoZigbuild => zig::CARGO_ZIGBUILD.status(shelf),
             Tool::Std(target) => rust_std::status(shelf, target),
@@ -131,6 +137,10 @@ impl Tools {
             }
             Tool::Objcopy => objcopy::install(shelf),
             Tool::Cross => cross::install(shelf),
+            Tool::CMake => build_systems::CMAKE.install(shelf),
+            Tool::Meson => build_systems::MESON.install(shelf),
+            Tool::Ninja => build_systems::NINJA.install(shelf),
+            Tool::Go => go::install(shelf),
             Tool::Zig => zig::ZIG.install(shelf),
             Tool::CargoZigbuild => zig::CARGO_ZIGBUILD.install(shelf),
             Tool::Std(target) => rust_std::install(shelf, target),

@@ -15,6 +15,7 @@ use tools::Tools;
 use crate::order::{Build, Promise};
 use crate::scope::Scope;
 use crate::settings::{Builder, Layer, Settings};
+use crate::suite::{Ran, Suite};
 use crate::toolchain::Toolchain;
 use crate::workshop::Workshop;
 
@@ -38,6 +39,8 @@ pub struct Declared {
     pub files: BTreeMap<PathBuf, PathBuf>,
     /// The places in the tarball that the build fills without being told by `files`.
     pub built: Vec<PathBuf>,
+    /// Whether an install step fills places that only the build will show.
+    pub installs: bool,
     /// Where to look for a README and licences, in order.
     pub documents: Vec<PathBuf>,
     /// The start of [`Settings::variables`].
@@ -84,6 +87,21 @@ pub trait Recipe: fmt::Debug + Send + Sync {
     /// Runs the project's own tests, through `emulator` if it has any words.
     fn test(&self, _: Build, _emulator: &[PathBuf], _: &Slot) -> Result<()> {
         bail!("this build system runs no tests")
+    }
+
+    /// Runs the project's own tests on the build that `built` holds, with their output in `log`.
+    fn suite(
+        &self,
+        build: Build,
+        toolchain: &dyn Toolchain,
+        suite: &Suite,
+        built: &Slot,
+        log: &Path,
+    ) -> Result<Ran>;
+
+    /// Whether the C toolchain leaves its runtime in the programs.
+    fn links_c(&self) -> bool {
+        true
     }
 
     /// The packages of the Cargo workspace that it builds.

@@ -62,6 +62,7 @@ impl CTools {
         for (name, body) in scripts {
             files::write_script(&tools.path(name), &format!("#!/bin/sh\n{body}\n"))?;
         }
+        files::write_script(&dir.join("ar"), &format!("#!/bin/sh\nexec {} \"$@\"\n", commands.ar))?;
         Ok(tools)
     }
 

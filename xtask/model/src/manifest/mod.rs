@@ -20,7 +20,9 @@ use crate::nightly;
 use crate::target::{Cell, Target};
 
 pub use self::extras::{Extra, Image, ImageIndex};
-pub use self::records::{Artifact, ArtifactKind, CheckRecord, Failure, Level, Linkage, Outcome};
+pub use self::records::{
+    Artifact, ArtifactKind, CheckRecord, Failure, Level, Linkage, Outcome, TestRecord,
+};
 
 pub const FILE_NAME: &str = "manifest.json";
 pub const SCHEMA: u32 = 1;
@@ -200,7 +202,7 @@ mod tests {
     #[test]
     fn a_newer_key_anywhere_and_newer_words_survive_a_change() {
         let plain = Manifest::parse(STORED.as_bytes()).unwrap().to_json().unwrap();
-        let plain = plain.replace("\"tarball\"", "\"apk\"").replace("smoke", "suite");
+        let plain = plain.replace("\"tarball\"", "\"apk\"").replace("smoke", "fuzz");
         let plain = plain.replace("passed", "flaky");
         for (at, _) in plain.match_indices('{') {
             let mut json = plain.clone();

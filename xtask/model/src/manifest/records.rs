@@ -65,6 +65,24 @@ pub struct CheckRecord {
     pub reason: Option<String>,
     /// The digest of the artifact that the check ran against.
     pub artifact_sha256: String,
+    /// Those of a suite.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<TestRecord>,
+}
+
+/// One of a project's own tests.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TestRecord {
+    pub name: String,
+    pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl TestRecord {
+    pub fn new(name: &str, outcome: Outcome) -> TestRecord {
+        TestRecord { name: name.to_owned(), outcome, reason: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,6 +92,8 @@ pub enum Level {
     Integration,
     /// `cargo test` on a target, which only `test` runs.
     Unit,
+    /// The project's own tests, on the build that was packaged.
+    Suite,
     /// A newer Tierone's.
     #[serde(other)]
     Unknown,
@@ -130,6 +150,7 @@ impl CheckRecord {
             outcome: Outcome::Skipped,
             reason: None,
             artifact_sha256: artifact.sha256.clone(),
+            tests: Vec::new(),
         }
     }
 

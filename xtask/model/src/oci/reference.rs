@@ -6,7 +6,6 @@ use std::str::FromStr;
 use anyhow::Result;
 
 use super::digest::Digest;
-use crate::stored_as_text;
 
 /// Where a name without a host lies, by the convention that every container tool follows.
 pub const DEFAULT_HOST: &str = "docker.io";

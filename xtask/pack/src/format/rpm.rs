@@ -105,7 +105,7 @@ impl Format for Rpm {
             &self.description,
         );
         // This format and compression are those that every rpm still in use reads.
-        let config = BuildConfig::v4().compression(CompressionWithLevel::Gzip(6));
+        let config = BuildConfig::v4().compression(CompressionWithLevel::Bzip2(9));
         package
             .using_config(config.source_date(u32::try_from(payload.shared.epoch)?))
             .release(RELEASE);
@@ -134,9 +134,15 @@ impl Rpm {
     fn add_files(&self, package: &mut PackageBuilder, entries: &Entries) -> Result<()> {
         let absolute = |place: &Path| format!("/{}", place.display());
         // rpm removes only the folders that a package owns, and the others are the system's.
+        let own = ["etc", "usr/include", "usr/lib", "usr/libexec", "usr/share/doc"]
+            .map(|it| Path::new(it).join(&self.name));
+        let is_shared = ["doc", "man", "info", "locale", "licenses"].contains(&self.name.as_str());
+        let own = Vec::from_iter(
+            own.into_iter().chain((!is_shared).then(|| Path::new("usr/share").join(&self.name))),
+        );
         let folders = entries.keys().flat_map(|place| place.ancestors().skip(1));
         for folder in
-            BTreeSet::from_iter(folders.filter(|it| it.iter().any(|part| part == &*self.name)))
+            BTreeSet::from_iter(folders.filter(|it| own.iter().any(|own| it.starts_with(own))))
         {
             package.with_dir_entry(FileOptions::dir(absolute(folder)).permissions(0o755))?;
         }

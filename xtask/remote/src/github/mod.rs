@@ -6,7 +6,7 @@ mod transport;
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use octocrab::repos::RepoHandler;
 use octocrab::repos::releases::MakeLatest;
 use octocrab::{Octocrab, Page};
@@ -23,6 +23,8 @@ use crate::http::{self, Request};
 use crate::retry::{Passing, refusal};
 
 pub use octocrab::models::repos::{Asset, Release};
+
+const PAGE_LIMIT: u32 = 1000;
 
 pub struct Github {
     pub repo: GithubRepo,
@@ -189,7 +191,16 @@ impl Github {
         what: &str,
         first: impl Future<Output = octocrab::Result<Page<T>>>,
     ) -> Result<Vec<T>> {
-        self.call(what, async { self.octocrab.all_pages(first.await?).await })
+        let (mut page, mut items) = (self.call(what, first)?, Vec::new());
+        // octocrab's own loop would follow a `Link` that repeats for ever.
+        for _ in 0..PAGE_LIMIT {
+            items.append(&mut page.items);
+            match self.call(what, self.octocrab.get_page(&page.next))? {
+                Some(next) => page = next,
+                None => return Ok(items),
+            }
+        }
+        bail!("cannot {what}: there are more than {PAGE_LIMIT} pages")
     }
 
     fn call<T>(&self, what: &str, call: impl Future<Output = octocrab::Result<T>>) -> Result<T> {

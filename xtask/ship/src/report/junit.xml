@@ -17,6 +17,19 @@
       {%- endif %}<system-out>{{ check.place }}</system-out></testcase>
 %% endfor
   </testsuite>
+%% if square.tests
+%% set count = square.all_tests
+  <testsuite name="{{ suite }}.suite" tests="{{ count.passed + count.failed + count.unknown + count.skipped }}" failures="{{ count.failed + count.unknown }}" errors="0" skipped="{{ count.skipped }}">
+%% for check in square.checks
+%% for test in check.tests
+    <testcase classname="{{ suite }}.suite" name="{{ test.name }}">
+      {%- if test.outcome == "skipped" %}<skipped message="{{ test.reason }}"/>
+      {%- elif test.outcome != "passed" %}<failure message="{{ test.reason }}"/>
+      {%- endif %}</testcase>
+%% endfor
+%% endfor
+  </testsuite>
+%% endif
 %% endfor
 %% endfor
 </testsuites>

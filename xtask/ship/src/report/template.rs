@@ -4,7 +4,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
-use model::manifest::{CheckRecord, Manifest, Outcome};
+use model::manifest::{CheckRecord, Manifest, Outcome, TestRecord};
 use run::grid::{Grid, Square, Standing};
 use sys::text;
 
@@ -51,6 +51,7 @@ fn values(manifest: &Manifest) -> Value {
 }
 
 fn square(square: &Square) -> Value {
+    let tests = || square.checks.iter().flat_map(|check| &check.tests);
     context! {
         standing => match square.standing() {
             Standing::Passed => "passed",
@@ -61,6 +62,8 @@ fn square(square: &Square) -> Value {
         verdict => square.verdict(),
         required_skips => square.required_skips(),
         runners => square.runners(),
+        tests => square.tests(),
+        all_tests => counts(|outcome| tests().filter(|it| it.outcome == outcome).count()),
         emulated => square.checks.iter().filter(|it| it.ran() && it.emulated).count(),
         libc => square.libc(),
         tarball => Serde(square.tarball),
@@ -74,7 +77,9 @@ fn square(square: &Square) -> Value {
 
 fn check(check: &CheckRecord) -> Value {
     let reason = check.reason.as_deref().unwrap_or_default();
-    context! { title => check.title(), place => check.place(), reason, ..Serde(check) }
+    let test = |it: &TestRecord| context! { reason => it.reason.as_deref().unwrap_or_default(), ..Serde(it) };
+    let tests = Value::from_iter(check.tests.iter().map(test));
+    context! { tests, title => check.title(), place => check.place(), reason, ..Serde(check) }
 }
 
 fn counts(count: impl Fn(Outcome) -> usize) -> Value {

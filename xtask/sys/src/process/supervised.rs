@@ -49,11 +49,25 @@ impl Supervised {
         Supervised { expression, shown: describe(command) }
     }
 
-    /// Lets Cargo and Make take their further jobs from `jobs`.
+    /// Lets Cargo take its further jobs from `jobs`.
     pub fn sharing(self, jobs: &jobserver::Client) -> Supervised {
         let jobs = jobs.clone();
+        self.adjusted(move |command| jobs.configure(command))
+    }
+
+    /// The same for Make, unless the project has a `MAKEFLAGS` of its own.
+    pub fn sharing_with_make(self, jobs: &jobserver::Client) -> Supervised {
+        let jobs = jobs.clone();
+        self.adjusted(move |command| {
+            if command.get_envs().all(|(name, value)| name != "MAKEFLAGS" || value.is_none()) {
+                jobs.configure_make(command);
+            }
+        })
+    }
+
+    fn adjusted(self, adjust: impl Fn(&mut Command) + Send + Sync + 'static) -> Supervised {
         let expression = self.expression.before_spawn(move |command| {
-            jobs.configure_make(command);
+            adjust(command);
             Ok(())
         });
         Supervised { expression, ..self }

@@ -1,6 +1,8 @@
 //! One file for each tool: how it stands, and how it is set up.
 
+pub mod build_systems;
 pub mod cross;
+pub mod go;
 pub mod jvm;
 pub mod objcopy;
 pub mod qemu_user;

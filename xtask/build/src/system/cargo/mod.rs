@@ -13,7 +13,7 @@ mod test;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 
@@ -25,6 +25,7 @@ use super::interface::{BuildSystem, Declared, Keys, Recipe};
 use crate::order::{Build, Promise};
 use crate::scope::Scope;
 use crate::settings::{Builder, Settings};
+use crate::suite::{Ran, Suite};
 use crate::toolchain::Toolchain;
 use crate::workshop::Workshop;
 use crate::workspace::{Package, Workspace};
@@ -92,6 +93,7 @@ impl BuildSystem for Cargo {
             about: packages[0].about.clone(),
             files,
             built: packages.iter().flat_map(|package| package.shipped()).collect(),
+            installs: false,
             documents: vec![packages[0].dir.clone(), scope.root.to_owned()],
             variables: BTreeMap::new(),
             recipe: Box::new(CargoRecipe {
@@ -177,6 +179,10 @@ impl Recipe for CargoRecipe {
     fn test(&self, build: Build, emulator: &[PathBuf], slot: &Slot) -> Result<()> {
         let selection = self.selection(build.shop.cargo_workspace()?, &build.settings.features);
         test::run(build, &selection, emulator, slot)
+    }
+
+    fn suite(&self, _: Build, _: &dyn Toolchain, _: &Suite, _: &Slot, _: &Path) -> Result<Ran> {
+        bail!("a Cargo product has no suite; `cargo-test = true` runs its tests in `tierone test`")
     }
 
     fn cargo_packages(&self) -> &[String] {

@@ -27,8 +27,19 @@ pub struct DryRun {
 }
 
 impl DryRun {
-    /// Even a dry run can write files, so it gets a copy.
     pub fn of(dir: &Path, goals: &[String]) -> Result<DryRun> {
+        Ok(DryRun::read(&DryRun::commands(dir, goals)?))
+    }
+
+    /// Whether the Makefile has an `install` goal that obeys `DESTDIR`.
+    pub fn installs(dir: &Path) -> Result<bool> {
+        let mark = "/nonexistent/destdir";
+        Ok(DryRun::commands(dir, &[format!("DESTDIR={mark}"), "install".to_owned()])?
+            .contains(mark))
+    }
+
+    /// Even a dry run can write files, so it gets a copy.
+    fn commands(dir: &Path, goals: &[String]) -> Result<String> {
         process::which("make").with_context(|| {
             format!("make is not on PATH; run `{}`", system::Package::Named("make").remedy())
         })?;
@@ -44,7 +55,7 @@ impl DryRun {
         let printed = String::from_utf8_lossy(&printed)
             .replace(&*copy.canonicalize()?.to_string_lossy(), ".");
         files::remove(&to)?;
-        Ok(DryRun::read(&printed))
+        Ok(printed)
     }
 
     fn read(commands: &str) -> DryRun {

@@ -1,79 +1,126 @@
 //! Make: the table `make`.
 
-mod compile;
 mod dry_run;
+pub mod results;
 mod starter;
-mod table;
 
 use std::collections::BTreeMap;
-use std::iter;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use anyhow::Result;
-use schemars::{Schema, SchemaGenerator};
+use anyhow::{Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use model::{About, Mistake, Target, Tool, Unread};
-use sys::Slot;
+use model::{Text, Tool};
+use sys::files;
 
-use self::table::{MakeRecipe, MakeSource, MakeTable};
-use super::interface::{BuildSystem, Declared, Keys, Recipe};
-use crate::order::Build;
-use crate::scope::Scope;
-use crate::settings::Builder;
-use crate::toolchain::Toolchain;
+use super::steps::Steps;
+use super::tree::{PREFIX, Tree};
+use crate::suite::{Ran, Suite};
 
-const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
+pub use self::starter::test_goal;
 
-pub struct Make;
+/// A Make build, in a private copy of the source for each target.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a table, such as `{ dir = \"tool\" }`")]
+pub struct Make {
+    /// Make's goals.
+    targets: Vec<String>,
+    /// Variables for Make's command line.
+    variables: BTreeMap<Text, String>,
+    /// Whether Make may run several jobs at once, as it does by default.
+    parallel: Option<bool>,
+}
 
-impl BuildSystem for Make {
-    fn name(&self) -> &'static str {
-        "Make"
+/// Make with the product's `variables`.
+pub fn command(tree: &Tree) -> Result<Command> {
+    let mut make = tree.command(tree.tool(Tool::Make)?)?;
+    make.args(tree.build.settings.variables.iter().map(|(name, value)| format!("{name}={value}")));
+    Ok(make)
+}
+
+/// On the command line, the compilers also override a Makefile that sets them outright. An `AR`
+/// of its own often holds flags, and finds ours under the plain name.
+fn with_compilers(tree: &Tree) -> Result<Command> {
+    let mut ours = tree.c_tools.variables();
+    ours.retain(|(name, _)| *name != "AR" && !tree.build.settings.variables.contains_key(*name));
+    let mut make = command(tree)?;
+    make.args(ours.iter().map(|(name, value)| format!("{name}={value}")));
+    Ok(make)
+}
+
+/// Runs `make install`. Unless it is known to obey `DESTDIR`, a dry run has to show that first, as it
+/// would otherwise write into this machine's own folders.
+pub fn install(tree: &Tree, make: impl Fn() -> Result<Command>, obeys: bool) -> Result<()> {
+    let staging = tree.staging().display().to_string();
+    let words = [
+        format!("DESTDIR={staging}"),
+        format!("PREFIX={PREFIX}"),
+        format!("prefix={PREFIX}"),
+        "install".to_owned(),
+    ];
+    if !obeys {
+        let printed =
+            tree.supervised(make()?.arg("--dry-run").args(&words), None)?.capture()?.stdout;
+        ensure!(String::from_utf8_lossy(&printed).contains(&staging), NO_DESTDIR);
+    }
+    tree.run(make()?.args(&words))
+}
+
+/// Runs `make check`, or `make test` if the Makefile has only that.
+pub fn test(tree: &Tree, mut make: Command, suite: &Suite) -> Result<Ran> {
+    let makefile = Make::MARKERS
+        .iter()
+        .find_map(|name| files::read_text(&tree.source.join(name)))
+        .unwrap_or_default();
+    // Automake gives every Makefile a `check`, even where the tests are its author's `test`.
+    let own =
+        files::read_text(&tree.source.join("Makefile.am")).filter(|text| !text.contains("TESTS"));
+    let goal = own.and_then(|text| test_goal(&text)).or(test_goal(&makefile)).unwrap_or("check");
+    let succeeded = tree.test(make.args(["--keep-going", goal]), suite)?;
+    Ok(results::read(&tree.printed(), &make, succeeded, suite))
+}
+
+impl Steps for Make {
+    const NAME: &str = "Make";
+    const KEY: &str = "make";
+    const MARKERS: &[&str] = &["Makefile", "GNUmakefile", "makefile"];
+    const INSTALLS_ONLY_WITHOUT_FILES: bool = true;
+
+    fn tools(&self) -> Vec<Tool> {
+        vec![Tool::Make]
     }
 
-    fn key(&self) -> &'static str {
-        "make"
+    fn take_variables(&mut self) -> Option<BTreeMap<Text, String>> {
+        Some(std::mem::take(&mut self.variables))
     }
 
-    fn schema(&self, generator: &mut SchemaGenerator) -> Schema {
-        generator.subschema_for::<MakeTable>()
+    fn is_parallel(&self) -> bool {
+        self.parallel.unwrap_or(true)
     }
 
-    fn read(&self, value: Unread, keys: &Keys, scope: &Scope) -> Result<Declared, Mistake> {
-        let make: MakeTable = scope.source.read(value, &[])?;
-        let recipe = table::check(scope, &make, keys)?;
-        Ok(Declared {
-            version: None,
-            about: About::default(),
-            files: BTreeMap::new(),
-            built: Vec::new(),
-            documents: match &recipe.source {
-                MakeSource::Folder(dir) => vec![dir.clone(), scope.root.to_owned()],
-                // Another project's program ships with that project's documents.
-                MakeSource::Git { .. } => Vec::new(),
-            },
-            variables: make.variables,
-            recipe: Box::new(recipe),
-        })
+    fn build(&self, tree: &Tree) -> Result<PathBuf> {
+        // Side by side, goals such as `clean` and `all` would undo each other.
+        let at_once = if tree.parallel { 1 } else { self.targets.len().max(1) };
+        for goals in self.targets.chunks(at_once).chain(self.targets.is_empty().then_some(&[][..]))
+        {
+            tree.run_sharing(with_compilers(tree)?.arg("--").args(goals))?;
+        }
+        Ok(tree.source.clone())
     }
 
-    fn marker(&self) -> &'static str {
-        "Makefile"
+    fn install(&self, tree: &Tree) -> Result<()> {
+        install(tree, || with_compilers(tree), false)
     }
 
-    fn detect(&self, dir: &Path) -> Result<Option<String>> {
-        let makefile = MAKEFILES.iter().map(|name| dir.join(name)).find(|file| file.is_file());
-        makefile.map(|makefile| starter::product(dir, &makefile)).transpose()
+    fn test(&self, tree: &Tree, suite: &Suite) -> Result<Ran> {
+        test(tree, with_compilers(tree)?, suite)
+    }
+
+    fn draft(dir: &Path, marker: &Path) -> Result<String> {
+        starter::product(dir, marker)
     }
 }
 
-impl Recipe for MakeRecipe {
-    fn tools(&self, _: Builder, _: Target) -> Vec<Tool> {
-        let uses_git = matches!(self.source, MakeSource::Git { .. }) || !self.patches.is_empty();
-        iter::once(Tool::Make).chain(uses_git.then_some(Tool::Git)).collect()
-    }
-
-    fn build(&self, build: Build, toolchain: &dyn Toolchain, slot: &Slot) -> Result<()> {
-        compile::build(build, toolchain, self, slot)
-    }
-}
+const NO_DESTDIR: &str = "the Makefile has no `install` goal that obeys DESTDIR; say what to ship, as in `files = { \"bin/tool\" = \"out/tool\" }`";

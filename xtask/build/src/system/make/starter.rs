@@ -4,32 +4,32 @@ use std::path::Path;
 
 use anyhow::Result;
 use fs_err as fs;
-use xshell::cmd;
 
-use model::is_plain_name;
-use sys::{Git, files, process};
+use sys::files;
 
 use super::dry_run::DryRun;
-use crate::system::draft::{key, smoke_check, string};
+use crate::system::draft::{Guess, smoke_check, string};
 
 pub fn product(dir: &Path, makefile: &Path) -> Result<String> {
-    let run = DryRun::of(dir, &[])?;
-    let folder = dir.file_name().unwrap_or_default().to_string_lossy();
-    // A source tarball unpacks as `NAME-VERSION`.
-    let (name, in_name) = match folder.rsplit_once('-') {
-        Some((name, version)) if version.starts_with(|c: char| c.is_ascii_digit()) => {
-            (name, Some(version))
-        }
-        _ => (&*folder, None),
+    let text = files::read_text(makefile).unwrap_or_default();
+    let declared = text.lines().find_map(|line| {
+        line.strip_prefix("VERSION")?.trim_start_matches([' ', '\t', ':', '?']).strip_prefix('=')
+    });
+    let mut guess = Guess {
+        version: declared.map(str::to_owned),
+        has_suite: test_goal(&text).is_some(),
+        ..Guess::default()
     };
+    if DryRun::installs(dir)? {
+        return Ok(guess.product(dir, "make"));
+    }
+    let run = DryRun::of(dir, &[])?;
     let only = run.programs.keys().next().filter(|_| run.programs.len() == 1);
-    let key = key(only.map_or(name, String::as_str));
-    let mut text = format!(
-        "\n[product.{key}]\nversion = {}\nmake = {}\n\n\
-         [product.{key}.files]  # place in the tarball = place in the build\n",
-        string(&version(dir, makefile, in_name)),
-        make_table(dir, &run)?
-    );
+    guess.name = only.cloned();
+    guess.table = make_table(dir, &run)?;
+    let key = guess.key(dir);
+    let mut text = guess.head(dir, "make")
+        + &format!("\n[product.{key}.files]  # place in the tarball = place in the build\n");
     let DryRun { mut programs, libraries, .. } = run;
     if programs.is_empty() {
         text += "# `make --dry-run` showed no program, so this line is a guess.\n";
@@ -56,9 +56,7 @@ fn make_table(dir: &Path, run: &DryRun) -> Result<String> {
     let serves = |narrow: DryRun| !narrow.runs_programs && narrow.programs == run.programs;
     Ok(if run.runs_programs && serves(DryRun::of(dir, &goals)?) {
         let goals = toml::Value::from(goals);
-        format!(
-            "{{ dir = \".\", targets = {goals} }}  # the default goal would run them on this machine"
-        )
+        format!("{{ dir = \".\", targets = {goals} }}  # the default goal would also run them")
     } else {
         "{ dir = \".\" }  # also takes `targets` and `variables`".to_owned()
     })
@@ -89,17 +87,19 @@ fn harmless_flag(source: &str) -> &'static str {
     long.or(["-V", "-h", "-v"].into_iter().find(has_short)).unwrap_or("--help")
 }
 
-/// The Makefile's `VERSION`, the latest tag, the one in the folder's name, or a start.
-fn version(dir: &Path, makefile: &Path, in_name: Option<&str>) -> String {
-    let text = fs::read_to_string(makefile).unwrap_or_default();
-    let assigned = text.lines().find_map(|line| {
-        line.strip_prefix("VERSION")?.trim_start_matches([' ', '\t', ':', '?']).strip_prefix('=')
-    });
-    let tag =
-        Git::of(dir).and_then(|git| process::read(cmd!(git, "describe --tags --abbrev=0"))).ok();
-    let candidates = assigned.into_iter().chain(tag.as_deref()).chain(in_name);
-    let mut candidates = candidates.map(|it| it.trim().trim_start_matches('v'));
-    candidates.find(|it| is_plain_name(it)).unwrap_or("0.1.0").to_owned()
+/// The goal that runs the tests, if the Makefile has one.
+pub fn test_goal(makefile: &str) -> Option<&'static str> {
+    let rules = || {
+        makefile
+            .lines()
+            .filter(|line| !line.starts_with(['\t', '#']))
+            .filter_map(|line| line.split_once(':'))
+    };
+    let has = |goal: &&str| {
+        rules()
+            .any(|(goals, rest)| !rest.starts_with('=') && goals.split(' ').any(|it| it == *goal))
+    };
+    ["check", "test"].into_iter().find(has)
 }
 
 #[cfg(test)]

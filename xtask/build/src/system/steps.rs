@@ -1,0 +1,63 @@
+//! What sets one build system for C, C++ or Go apart from the others.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use model::{Component, Target, Text, Tool};
+
+use super::tree::Tree;
+use crate::suite::{Ran, Suite};
+use crate::workshop::Workshop;
+
+/// The type is the system's table in `matrix.toml`, without the keys that they all have.
+pub trait Steps: DeserializeOwned + JsonSchema + fmt::Debug + Send + Sync + 'static {
+    /// As people write it.
+    const NAME: &str;
+    /// The key of its table.
+    const KEY: &str;
+    /// Files that mark a project as one of its own, the most usual first.
+    const MARKERS: &[&str];
+    /// Whether `files` takes the place of the install step.
+    const INSTALLS_ONLY_WITHOUT_FILES: bool = false;
+
+    fn tools(&self) -> Vec<Tool>;
+
+    /// The table's own `variables`, if the system takes any.
+    fn take_variables(&mut self) -> Option<BTreeMap<Text, String>> {
+        None
+    }
+
+    fn is_parallel(&self) -> bool {
+        true
+    }
+
+    /// Configures and compiles. Returns the folder in which the paths of `files` start.
+    fn build(&self, tree: &Tree) -> Result<PathBuf>;
+
+    /// Installs below [`Tree::staging`].
+    fn install(&self, tree: &Tree) -> Result<()>;
+
+    /// The folder in which a suite's own command starts.
+    fn test_folder(&self, tree: &Tree) -> PathBuf {
+        tree.source.clone()
+    }
+
+    fn test(&self, tree: &Tree, suite: &Suite) -> Result<Ran>;
+
+    fn links_c(&self) -> bool {
+        true
+    }
+
+    /// The packages that it links in, for the source in `dir`.
+    fn dependencies(&self, _: &Workshop, _dir: &Path, _: &[Target]) -> Result<Vec<Component>> {
+        Ok(Vec::new())
+    }
+
+    /// The product of a first `matrix.toml`, for the project in `dir` that has the file `marker`.
+    fn draft(dir: &Path, marker: &Path) -> Result<String>;
+}

@@ -1,0 +1,181 @@
+//! Small projects of each build system, from `init` to a release that has passed their own tests.
+
+use serde_json::Value;
+
+use crate::support::{NATIVE, Project, program};
+
+/// A library, a program that uses it, and a test that passes unless it gets an argument.
+fn sources() -> Project {
+    let project = Project::empty();
+    project
+        .write("greet.h", "const char *greeting(void);\n")
+        .write("greet.c", "const char *greeting(void) { return \"hello\"; }\n")
+        .write("main.c", "#include <stdio.h>\n#include \"greet.h\"\nint main(void) { return puts(greeting()) < 0; }\n")
+        .write("probe.c", "#include \"greet.h\"\nint main(int count, char **words) { return *greeting() != 'h' || count > 1; }\n")
+        .write("greet.pc", "prefix=/usr/local\nName: greet\nDescription: Greets\nVersion: 2.1\nCflags: -I/usr/local/include\n");
+    project
+}
+
+fn cmake() -> Project {
+    let project = sources();
+    project.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.10)\nproject(Greet VERSION 2.1 LANGUAGES C)\n\
+        find_library(MATH m REQUIRED)\nfind_path(OF_THE_HOST zlib.h)\n\
+        if(OF_THE_HOST OR CMAKE_CROSSCOMPILING)\n  message(FATAL_ERROR \"not as on the target\")\nendif()\n\
+        add_library(greet SHARED greet.c)\nadd_executable(hello main.c)\nadd_executable(probe probe.c)\n\
+        target_link_libraries(hello greet ${MATH})\ntarget_link_libraries(probe greet)\n\
+        enable_testing()\nadd_test(NAME good COMMAND probe)\nadd_test(NAME \"a.bad+one\" COMMAND probe fail)\n\
+        install(TARGETS greet hello)\ninstall(FILES greet.h TYPE INCLUDE)\ninstall(FILES greet.pc DESTINATION lib/pkgconfig)\n");
+    project
+}
+
+fn meson() -> Project {
+    let project = sources();
+    project.write("meson.build", "project('greet', 'c', version: '2.1')\ngreet = shared_library('greet', 'greet.c', install: true)\n\
+        executable('hello', 'main.c', link_with: greet, install: true)\nprobe = executable('probe', 'probe.c', link_with: greet)\n\
+        test('good', probe)\ntest('a.bad+one', probe, args: ['fail'])\n\
+        install_headers('greet.h')\ninstall_data('greet.pc', install_dir: 'lib/pkgconfig')\n");
+    project
+}
+
+const MAKEFILE: &str = "VERSION = 2.1\nall: hello\nlibgreet.so: greet.c\n\t$(CC) -shared -fPIC -Wl,-soname,$@ -o $@ greet.c\n\
+    hello: main.c libgreet.so\n\t$(CC) -o $@ main.c -L. -lgreet\nprobe: probe.c greet.c\n\t$(CC) -o $@ $^\n\
+    check: probe\n\t@./probe && echo 'PASS: good'\n\t@./probe fail || { echo 'FAIL: a.bad+one'; false; }\n\
+    install: all\n\tinstall -Dt $(DESTDIR)$(prefix)/bin hello\n\tinstall -Dt $(DESTDIR)$(prefix)/lib libgreet.so\n\
+    \tinstall -m644 -Dt $(DESTDIR)$(prefix)/include greet.h\n\tinstall -m644 -Dt $(DESTDIR)$(prefix)/lib/pkgconfig greet.pc\n";
+
+fn make() -> Project {
+    let project = sources();
+    project.write("Makefile", MAKEFILE);
+    project
+}
+
+fn configure() -> Project {
+    let project = sources();
+    let script = "#!/bin/sh\nset -e\n$CC -o conftest probe.c greet.c && ./conftest\n\
+                  { echo \"prefix = ${1#--prefix=}\"; cat Makefile.in; } >Makefile\n";
+    project.write("configure", script).write("Makefile.in", MAKEFILE).write("VERSION", "2.1\n");
+    project
+}
+
+fn tests_of(manifest: &Value, target: &str) -> Vec<String> {
+    let checks = manifest["checks"].as_array().unwrap();
+    let suite = checks.iter().find(|it| it["name"] == "suite" && it["target"] == target).unwrap();
+    let describe = |test: &Value| {
+        let words = ["name", "outcome", "reason"].map(|key| test[key].as_str());
+        Vec::from_iter(words.into_iter().flatten()).join(": ")
+    };
+    suite["tests"].as_array().unwrap().iter().map(describe).collect()
+}
+
+/// The project's one failing test stops its release, until that test is left out.
+fn passes_its_suite_but_for(project: &Project, bad: &str, good: &str) -> String {
+    project.run("init").succeeds();
+    let release = format!("release --target {NATIVE} --target riscv64-gnu");
+    project.run(&release).exits(1).says(&format!("suite failed: 1 of 2 tests failed: {bad}"));
+    let failed = [format!("{bad}: failed: it fails on {NATIVE} too"), format!("{good}: passed")];
+    assert_eq!(tests_of(&project.manifest(), "riscv64-gnu"), failed);
+
+    project.replace(
+        "matrix.toml",
+        "suite = true",
+        &format!("suite.skip.'{bad}' = 'it is <meant> to fail'"),
+    );
+    project.run(&release).succeeds().says("1 of 2 tests");
+    assert_eq!(project.run(&release).succeeds().steps_done(), [""; 0]);
+    assert!(!project.run("verify").succeeds().stderr.contains("no check ran"));
+    project
+        .run("report --format junit")
+        .says(&format!("name=\"{bad}\"><skipped message=\"it is &lt;meant&gt; to fail\"/>"));
+    let tarball = format!("dist/*-linux-{}.tar.gz", NATIVE.trim_end_matches("-gnu"));
+    let listing = format!(
+        "mkdir ../here && tar -C ../here --strip-components=1 -xzf {tarball} && cd ../here && find . -type f | sort | xargs"
+    );
+    project
+        .shell(&listing)
+        .succeeds()
+        .stdout
+        .replace("./", "")
+        .replace("THIRD-PARTY-LICENSES.txt ", "")
+}
+
+fn ships_what_it_installs(project: Project) {
+    let shipped = passes_its_suite_but_for(&project, "a.bad+one", "good");
+    assert_eq!(shipped, "bin/hello include/greet.h lib/libgreet.so lib/pkgconfig/greet.pc\n");
+    assert_eq!(project.manifest()["tag"], "v2.1");
+    project.shell("../here/bin/hello").succeeds().says("hello");
+    assert!(
+        project.read("../here/lib/pkgconfig/greet.pc").contains("-I${pcfiledir}/../../include")
+    );
+}
+
+#[test]
+fn a_cmake_project_needs_only_init() {
+    ships_what_it_installs(cmake());
+}
+
+#[test]
+fn a_meson_project_needs_only_init() {
+    ships_what_it_installs(meson());
+}
+
+#[test]
+fn a_make_project_that_installs_itself_needs_only_init() {
+    ships_what_it_installs(make());
+}
+
+#[test]
+fn a_project_with_its_own_configure_needs_only_init() {
+    ships_what_it_installs(configure());
+}
+
+#[test]
+fn a_go_project_needs_only_init() {
+    if program("go").is_none() {
+        return;
+    }
+    let project = Project::empty();
+    let tests = "package main\n\nimport \"testing\"\n\nfunc TestGood(t *testing.T) { t.Run(\"inner\", func(*testing.T) {}) }\n\
+                 func TestBad(t *testing.T) { t.Fatal(\"as planned\") }\n";
+    project
+        .write("go.mod", "module example.invalid/greet/v2\n\ngo 1.20\n")
+        .write("main.go", "package main\n\nfunc main() { println(\"hello\") }\n")
+        .write("main_test.go", tests);
+    assert_eq!(passes_its_suite_but_for(&project, "TestBad", "TestGood"), "bin/greet\n");
+    assert!(project.read("dist/greet-0.1.0.cdx.json").contains("pkg:golang/stdlib@go1."));
+}
+
+#[test]
+fn a_suite_that_runs_nothing_or_too_long_fails() {
+    let project = Project::tool();
+    project.append("tool/Makefile", "check:\n").replace(
+        "matrix.toml",
+        "files =",
+        "suite = true\nfiles =",
+    );
+    project.release_native().exits(1).says("it ran no test");
+    project.replace(
+        "matrix.toml",
+        "suite = true",
+        "suite = { run = ['sleep', '600'], timeout = 1 }",
+    );
+    project.release_native().exits(1).says("timed out after 1 s").says("--check suite");
+    project.replace("matrix.toml", "['sleep', '600'], timeout = 1", "['out/tool']");
+    project.run(&format!("test --target {NATIVE} --check suite")).succeeds().says("1 of 1 tests");
+}
+
+#[test]
+fn an_install_goal_that_ignores_destdir_never_runs() {
+    let project = Project::tool();
+    let outside = project.path("../installed");
+    project.append("tool/Makefile", &format!("install:\n\ttouch '{}'\n", outside.display()));
+    project.write("matrix.toml", "[product.tool]\nversion = '1'\nmake.dir = 'tool'\n");
+    project.release_native().exits(1).says("no `install` goal that obeys DESTDIR");
+    assert!(!outside.exists());
+}
+
+#[test]
+fn a_makefile_keeps_the_flags_in_its_ar() {
+    let project = Project::tool();
+    project.write("tool/Makefile", "AR = ar rc\nall: main.o\n\t$(AR) libmain.a main.o\n\tmkdir out; $(CC) -o out/tool libmain.a\n");
+    project.run("release --target riscv64-gnu").succeeds();
+}
