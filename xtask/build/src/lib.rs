@@ -5,6 +5,7 @@
 pub mod documents;
 pub mod fixtures;
 mod order;
+pub mod packages;
 pub mod product;
 mod reads;
 mod scope;

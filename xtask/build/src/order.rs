@@ -10,6 +10,7 @@ use serde::Serialize;
 use model::{Cell, GlibcVersion, Target};
 use sys::{Slot, env, files, process};
 
+use crate::packages::Packages;
 use crate::reads::{Log, Reads};
 use crate::settings::Settings;
 use crate::workshop::Workshop;
@@ -61,12 +62,18 @@ impl<'a> Build<'a> {
         let compiler = self.shop.tools.get(self.settings.builder.compiler(self.target))?.version;
         Ok((
             compiler,
+            self.packages_key()?,
             self.settings,
             self.version,
             self.glibc_floor,
             self.shop.epoch,
             self.shop.environment.key(),
         ))
+    }
+
+    /// Changes with the version of any of the build's Debian packages.
+    pub(crate) fn packages_key(&self) -> Result<impl Serialize + use<>> {
+        Ok(Packages::of(&self.shop.tools.shelf, self.settings, self.target)?.key())
     }
 
     /// Whether the slot has a result for `key`, and no file that its compilers read has changed.

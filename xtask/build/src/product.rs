@@ -15,7 +15,7 @@ use crate::order::{Build, Promise};
 use crate::settings::{Builder, Settings};
 use crate::suite::Suite;
 use crate::system::Recipe;
-use crate::{source, toolchain};
+use crate::{packages, source, toolchain};
 
 /// Returns a folder with the outputs in their places.
 pub fn build(recipe: &dyn Recipe, build: Build, slot: &Slot) -> Result<PathBuf> {
@@ -32,7 +32,7 @@ pub fn limit(recipe: &dyn Recipe, promise: &Promise, tools: &Tools) -> Result<Op
     }
 }
 
-/// What the compilers link into every program.
+/// What the compilers link into every program, and the libraries of `packages`.
 pub fn runtime(
     recipe: &dyn Recipe,
     settings: &BTreeMap<Target, Settings>,
@@ -48,6 +48,7 @@ pub fn runtime(
     }
     components.dedup_by_key(|component| component.id());
     components.extend(language);
+    components.extend(packages::components(&tools.shelf, settings)?);
     Ok(components)
 }
 

@@ -19,6 +19,8 @@ use model::{
 pub enum Builder {
     #[default]
     Zig,
+    /// Debian 13's GCC, from the tool cache.
+    Debian,
     /// The distribution's cross compilers.
     Gcc,
     /// Those of a container image, through `cross`.
@@ -32,6 +34,8 @@ pub struct Settings {
     /// Whether `test` runs `cargo test` for the target. It changes no build.
     #[serde(skip)]
     pub cargo_test: bool,
+    pub packages: Vec<String>,
+    pub host_packages: Vec<String>,
     pub features: Vec<String>,
     pub rustflags: Vec<String>,
     pub cflags: Vec<String>,
@@ -56,6 +60,10 @@ pub struct Layer {
     cross_image: Option<Text>,
     /// Whether `tierone test` runs the packages' `cargo test` on the target.
     cargo_test: Option<Spanned<bool>>,
+    /// Debian 13's packages for the target, such as `libssl-dev`.
+    packages: Vec<Text>,
+    /// Debian 13's packages whose programs the build runs, such as `gperf`.
+    host_packages: Vec<Text>,
     /// Cargo features.
     features: Option<Spanned<Vec<String>>>,
     /// Flags for rustc, after the project's own.
@@ -104,6 +112,7 @@ pub fn check(
             );
             return Err(source.mistake(chosen.span(), text));
         }
+        refuse_debian(source, &Vec::from_iter(applying()), &settings, target)?;
         all.insert(target, settings);
     }
     if let Some(image) = layers.iter().find_map(|(_, layer)| layer.cross_image.as_ref())
@@ -116,12 +125,48 @@ pub fn check(
     Ok(all)
 }
 
+/// Debian has its compilers and libraries for glibc only, and a container sees neither.
+fn refuse_debian(
+    source: &Source,
+    applying: &[&Layer],
+    settings: &Settings,
+    target: Target,
+) -> Result<(), Mistake> {
+    let package = applying.iter().find_map(|layer| layer.packages.first());
+    let any_package = package.or(applying.iter().find_map(|layer| layer.host_packages.first()));
+    let chosen = applying.iter().rev().find_map(|layer| layer.builder.as_ref());
+    let (span, text) = match (target.libc, settings.builder, package, any_package, chosen) {
+        (Libc::Musl, _, Some(package), ..) => (
+            package.span(),
+            format!(
+                "Debian's packages are built for glibc, and cannot serve {target}; add `exclude = [\"musl\"]`, \
+                 or move `packages` to the product's `target.gnu` table"
+            ),
+        ),
+        (Libc::Musl, Builder::Debian, .., Some(chosen)) => (
+            chosen.span(),
+            format!(
+                "Debian's GCC cannot build for {target}; keep zig for musl with `target.musl.builder = \"zig\"`, \
+                 or add `exclude = [\"musl\"]`"
+            ),
+        ),
+        (_, Builder::Cross, _, Some(package), _) => (
+            package.span(),
+            "cross's container does not see these packages; put them in its image, or choose another `builder`".to_owned(),
+        ),
+        _ => return Ok(()),
+    };
+    Err(source.mistake(span, text))
+}
+
 impl Layer {
     /// The keys that also stand in a product's own table.
-    pub const PRODUCT_KEYS: [&str; 8] = [
+    pub const PRODUCT_KEYS: [&str; 10] = [
         "builder",
         "cross-image",
         "cargo-test",
+        "packages",
+        "host-packages",
         "features",
         "rustflags",
         "cflags",
@@ -144,7 +189,9 @@ impl Layer {
         } else if let Some(builder) = self.uses_cross() {
             refuse(
                 builder.span(),
-                format!("cross builds only with Cargo; choose `zig` or `gcc` for {system}"),
+                format!(
+                    "cross builds only with Cargo; choose `zig`, `debian` or `gcc` for {system}"
+                ),
             )
         } else if let Some(key) = &self.cargo_test {
             refuse(
@@ -161,6 +208,17 @@ impl Layer {
             && let Err(problem) = image.get_ref().parse::<Reference>()
         {
             return Err(source.mistake(image.span(), problem));
+        }
+        // apt would take anything else for an option, a pattern or a package to remove.
+        let is_package = |name: &str| {
+            name.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && !name.ends_with('-')
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+        };
+        let mut packages = self.packages.iter().chain(&self.host_packages);
+        if let Some(name) = packages.find(|name| !is_package(name.get_ref().trim())) {
+            let text = "write one Debian package's name, such as `libssl-dev`, with no version or architecture";
+            return Err(source.mistake(name.span(), text));
         }
         let is_name = |name: &str| {
             name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
@@ -186,6 +244,9 @@ impl Layer {
         if let Some(wanted) = &self.cargo_test {
             settings.cargo_test = *wanted.get_ref();
         }
+        let package = |name: &Text| name.get_ref().trim().to_lowercase();
+        settings.packages.extend(self.packages.iter().map(package));
+        settings.host_packages.extend(self.host_packages.iter().map(package));
         settings.features.extend(self.features.iter().flat_map(Spanned::get_ref).cloned());
         settings.rustflags.extend(self.rustflags.iter().flat_map(Spanned::get_ref).cloned());
         settings.cflags.extend_from_slice(&self.cflags);
@@ -199,6 +260,7 @@ impl Builder {
     pub fn compiler(self, target: Target) -> Tool {
         match self {
             Builder::Zig => Tool::Zig,
+            Builder::Debian => Tool::DebianGcc(target.arch),
             Builder::Gcc => Tool::Gcc(target.arch),
             Builder::Cross => Tool::Cross,
         }
@@ -216,7 +278,7 @@ impl JsonSchema for Builder {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        model::schema::words([Builder::Zig, Builder::Gcc, Builder::Cross], "")
+        model::schema::words([Builder::Zig, Builder::Debian, Builder::Gcc, Builder::Cross], "")
     }
 }
 
@@ -226,11 +288,13 @@ impl FromStr for Builder {
     fn from_str(text: &str) -> Result<Builder, String> {
         match text.trim().to_lowercase().as_str() {
             "zig" => Ok(Builder::Zig),
+            "debian" => Ok(Builder::Debian),
             "gcc" => Ok(Builder::Gcc),
             "cross" => Ok(Builder::Cross),
-            _ => {
-                Err(format!("unknown builder `{text}`; {}", suggest(text, ["zig", "gcc", "cross"])))
-            }
+            _ => Err(format!(
+                "unknown builder `{text}`; {}",
+                suggest(text, ["zig", "debian", "gcc", "cross"])
+            )),
         }
     }
 }
@@ -239,6 +303,7 @@ impl fmt::Display for Builder {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
             Builder::Zig => "zig",
+            Builder::Debian => "debian",
             Builder::Gcc => "gcc",
             Builder::Cross => "cross",
         })

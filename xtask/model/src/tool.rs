@@ -16,6 +16,7 @@ pub enum Tool {
     Ninja,
     Go,
     Gcc(Arch),
+    DebianGcc(Arch),
     ContainerEngine,
     Cross,
     Zig,
@@ -41,6 +42,7 @@ impl fmt::Display for Tool {
             Tool::Go => f.write_str("go"),
 
             Tool::Gcc(arch) => write!(f, "gcc-{arch}"),
+            Tool::DebianGcc(arch) => write!(f, "debian-gcc-{arch}"),
             Tool::ContainerEngine => f.write_str("container-engine"),
             Tool::Cross => f.write_str("cross"),
             Tool::Zig => f.write_str("zig"),

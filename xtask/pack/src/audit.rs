@@ -1,6 +1,6 @@
 //! Holds every ELF file of a tarball to what its target promises.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -17,14 +17,17 @@ use sys::elf::{Elf, Kind, VersionNeed, riscv};
 use crate::contents::Contents;
 use crate::gcc_runtime;
 
-#[derive(Serialize)]
+#[derive(Clone, Copy, Serialize)]
 pub struct Terms<'a> {
     pub target: Target,
     /// The product's baseline.
     pub cpu: Cpu,
+    /// Without one, a glibc target gets the oldest that its files run on.
     pub glibc_floor: Option<GlibcVersion>,
     /// Shared libraries that programs may need besides the C library's own.
     pub extra_libraries: &'a [String],
+    /// More of them, each with its Debian package.
+    pub packaged: &'a BTreeMap<String, String>,
 }
 
 /// `local_dirs` are this machine's folders, whose names no file may hold.
@@ -40,8 +43,17 @@ pub fn run(
     slot.reuse_or(&(&contents.digest, terms, local_dirs), |_| {
         let mut report = String::new();
         let mut libraries = BTreeSet::new();
+        let mut files = Vec::new();
         for (place, file) in contents.elf_files() {
             let elf = Elf::read(file).with_context(|| format!("cannot ship {}", place.display()))?;
+            files.push((place, file, elf));
+        }
+        let needs = files.iter().flat_map(|(.., elf)| &elf.versions);
+        let needs = needs.filter(|it| !shipped.contains(it.library.as_str()));
+        let found = needs.filter_map(oldest_glibc).fold(target.arch.row().glibc_floor, Ord::max);
+        let glibc_floor = terms.glibc_floor.or((target.libc == Libc::Gnu).then_some(found));
+        let terms = &Terms { glibc_floor, ..*terms };
+        for (place, file, elf) in files {
             let leak = leaked_path(file, local_dirs)?.map(|path| {
                 format!("holds the build path `{path}`, so another folder would give other bytes; remove what embeds it, such as `env!(\"CARGO_MANIFEST_DIR\")`")
             });
@@ -51,7 +63,9 @@ pub fn run(
             libraries.extend(elf.needed.into_iter().filter(|name| !shipped.contains(name.as_str())));
         }
         ensure!(report.is_empty(), "these files would not serve {target}:{report}");
-        Ok(Linkage { glibc_floor: terms.glibc_floor, libraries: libraries.into_iter().collect() })
+        let mut packages = terms.packaged.clone();
+        packages.retain(|name, package| libraries.contains(name) && !["libc6", "libgcc-s1"].contains(&&**package));
+        Ok(Linkage { glibc_floor, libraries: libraries.into_iter().collect(), packages })
     })
 }
 
@@ -136,11 +150,22 @@ fn loading_faults(elf: &Elf, terms: &Terms, shipped: &BTreeSet<&str>) -> Vec<Str
             }
             Libc::Musl => name == "libc.so" || name.starts_with("libc.musl-"),
         };
-        if !is_libc && !terms.extra_libraries.contains(name) && !shipped.contains(name.as_str()) {
+        let is_named = terms.extra_libraries.contains(name) || terms.packaged.contains_key(name);
+        if !is_libc && !is_named && !shipped.contains(name.as_str()) {
             faults.push(format!("needs the library {name}, which is not allowed; link it statically, ship it, or add it to `libraries`"));
         }
     }
     faults
+}
+
+/// The oldest glibc whose systems all have what is needed, if any is known to.
+fn oldest_glibc(need: &VersionNeed) -> Option<GlibcVersion> {
+    match need.version.strip_prefix("GLIBC_") {
+        Some("ABI_DT_RELR") => "2.36".parse().ok(),
+        // Other names that are no number, such as GLIBC_PRIVATE, promise nothing.
+        Some(number) => number.parse().ok(),
+        None => gcc_runtime::too_new(&need.version, Arch::X64.row().glibc_floor)?.floor,
+    }
 }
 
 fn floor_fault(need: &VersionNeed, floor: GlibcVersion) -> Option<String> {
@@ -149,9 +174,8 @@ fn floor_fault(need: &VersionNeed, floor: GlibcVersion) -> Option<String> {
         [] => String::new(),
         all => format!(" for {}", all.join(", ")),
     };
-    if let Some(number) = version.strip_prefix("GLIBC_") {
-        // Names that are no number, such as GLIBC_PRIVATE and GLIBC_ABI_DT_RELR, promise nothing.
-        return (!number.parse().is_ok_and(|it: GlibcVersion| it <= floor)).then(|| {
+    if version.starts_with("GLIBC_") {
+        return oldest_glibc(need).is_none_or(|it| it > floor).then(|| {
             format!("needs {version}{symbols}, above the glibc floor {floor}; avoid it, or raise `glibc`")
         });
     }
@@ -225,6 +249,7 @@ mod tests {
             cpu: Cpu::oldest(target.arch),
             glibc_floor: (target.libc == Libc::Gnu).then_some(target.arch.row().glibc_floor),
             extra_libraries: &["libz.so.1".to_owned()],
+            packaged: &BTreeMap::new(),
         };
         faults(&elf, &terms, &["libown.so"].into()).join("\n")
     }

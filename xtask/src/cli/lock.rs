@@ -52,6 +52,9 @@ fn resolve(config: &Config) -> Result<Lock> {
         tools.pin(tool, &mut lock).with_context(|| format!("cannot pin {tool}"))?;
     }
     for cell in &plan.cells {
+        let settings = config.products[&cell.product].settings(cell.target);
+        build::packages::pin(&tools.shelf, settings, cell.target, &mut lock)
+            .with_context(|| format!("cannot pin the packages of {cell}"))?;
         if let Some(definition) = &config.products[&cell.product].image {
             image::pin_base(&tools.shelf.cache, definition, cell.target, &mut lock)
                 .with_context(|| format!("cannot pin the base of {cell}"))?;

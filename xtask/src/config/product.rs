@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use build::Settings;
 use build::fixtures::Fixtures;
 use build::suite::Suite;
 use build::system::Recipe;
+use build::{Builder, Settings};
 use model::{About, Arch, Cell, Check, Cpu, GlibcVersion, Identity, Libc, Target};
 use pack::contents::Places;
 use pack::format::Format;
@@ -65,9 +65,11 @@ impl Product {
         &self.settings[&target]
     }
 
+    /// With Debian's GCC there is none unless the file sets one, and the audit finds it out.
     pub fn glibc_floor(&self, target: Target) -> Option<GlibcVersion> {
-        let floor = self.glibc.get(&target.arch).copied().unwrap_or(target.arch.row().glibc_floor);
-        (target.libc == Libc::Gnu).then_some(floor)
+        let is_open = self.settings.get(&target).is_some_and(|it| it.builder == Builder::Debian);
+        let usual = (!is_open).then_some(target.arch.row().glibc_floor);
+        self.glibc.get(&target.arch).copied().or(usual).filter(|_| target.libc == Libc::Gnu)
     }
 
     /// The oldest CPU that the product must run on.

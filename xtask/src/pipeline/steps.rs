@@ -113,6 +113,11 @@ impl Work<'_> {
             cpu: self.cpu(),
             glibc_floor: product.glibc_floor(target),
             extra_libraries: &product.libraries,
+            packaged: &build::packages::libraries(
+                &self.shop.tools.shelf,
+                product.settings(target),
+                target,
+            )?,
         };
         let local_dirs = Vec::from_iter(self.shop.path_map().into_iter().map(|(dir, _)| dir));
         let linkage = audit::run(&terms, &contents, &local_dirs, self.slot)?;

@@ -30,6 +30,7 @@ mod manual;
 mod newer;
 mod nightlies;
 mod output_folder;
+mod packages;
 mod packaging;
 mod plans;
 mod pushes;

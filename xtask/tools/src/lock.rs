@@ -26,7 +26,7 @@ pub struct Lock {
     schema: u32,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tools: Versions,
-    /// The packages of sysroots and of default bases.
+    /// The packages of sysroots, of builds and of default bases.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub debian: BTreeMap<Arch, Versions>,
     /// Each platform's manifest, by the image's full name.

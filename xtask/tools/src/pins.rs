@@ -4,7 +4,7 @@ use model::Tool;
 
 use crate::lock;
 use crate::shelf::{Installed, Shelf, Status};
-use crate::tool::sysroot;
+use crate::tool::{debian_gcc, sysroot};
 
 #[derive(PartialEq)]
 enum Pin {
@@ -68,6 +68,7 @@ pub fn departure(shelf: &Shelf, tool: Tool, status: impl FnOnce() -> Status) -> 
             }
             sysroot::is_pinned(lock, arch)
         }
+        (Tool::DebianGcc(arch), _) => return debian_gcc::packages(arch).departure(shelf),
         (_, Pin::Binding) => lock.tools.contains_key(&tool.to_string()),
         (_, Pin::Advisory) => {
             let Status::Ready(installed) = status() else {

@@ -14,7 +14,7 @@ use crate::packages::system::{self, Package};
 use crate::pins;
 use crate::shelf::{Installed, Shelf, Status};
 use crate::tool::{
-    build_systems, cross, go, jvm, objcopy, qemu_user, rust, rust_std, sysroot, vm, zig,
+    build_systems, cross, debian_gcc, go, jvm, objcopy, qemu_user, rust, rust_std, sysroot, vm, zig,
 };
 
 pub struct Tools {
@@ -46,6 +46,7 @@ impl Tools {
             Tool::Gcc(arch) => {
                 system::status(&format!("{}-linux-gnu-gcc", arch.row().machine), Package::Gcc(arch))
             }
+            Tool::DebianGcc(arch) => debian_gcc::packages(arch).status(shelf),
             Tool::ContainerEngine => cross::engine_status(),
             Tool::Cross => cross::status(shelf),
             Tool::CMake => build_systems::CMAKE.status(shelf),
@@ -113,6 +114,8 @@ impl Tools {
     pub fn pin(&self, tool: Tool, lock: &mut Lock) -> Result<()> {
         if let Tool::Sysroot(arch) = tool {
             sysroot::pin(&self.shelf, arch, lock)?;
+        } else if let Tool::DebianGcc(arch) = tool {
+            debian_gcc::packages(arch).pin(&self.shelf, lock)?;
         } else if pins::is_by_version(tool) && !matches!(self.status(tool), Status::Absent(_)) {
             lock.tools.insert(tool.to_string(), self.get(tool)?.version);
         }
@@ -136,6 +139,7 @@ impl Tools {
                 bail!("{tool} comes with the system")
             }
             Tool::Objcopy => objcopy::install(shelf),
+            Tool::DebianGcc(arch) => debian_gcc::install(shelf, arch),
             Tool::Cross => cross::install(shelf),
             Tool::CMake => build_systems::CMAKE.install(shelf),
             Tool::Meson => build_systems::MESON.install(shelf),

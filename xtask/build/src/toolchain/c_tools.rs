@@ -6,10 +6,11 @@ use std::process::Command;
 use anyhow::Result;
 
 use model::Libc;
-use sys::{env, files, process};
+use sys::{files, process};
 
 use super::interface::Toolchain;
 use crate::order::{BUILD_ID, Build};
+use crate::packages::Packages;
 
 /// A build whose programs go into the tarball as the compiler links them.
 #[derive(Clone, Copy)]
@@ -23,6 +24,7 @@ pub struct Shipping<'a> {
 pub struct CTools {
     dir: PathBuf,
     prefix: String,
+    packages: Packages,
 }
 
 impl CTools {
@@ -35,11 +37,15 @@ impl CTools {
     ) -> Result<CTools> {
         let settings = build.settings;
         let commands = toolchain.commands(build, dir, source.map(|it| it.dir))?;
-        let (cflags, ldflags) = (process::join(&settings.cflags), process::join(&settings.ldflags));
+        let packages = Packages::of(&build.shop.tools.shelf, build.settings, build.target)?;
+        let cflags = process::join(settings.cflags.iter().chain(&packages.flags()));
+        let ldflags = process::join(settings.ldflags.iter().chain(&packages.link_flags()));
+        let root = process::quote(packages.root().unwrap_or(Path::new("")));
         let (questions, link_program) = (&commands.for_questions, link_program(build, source));
         let compiler = |command: &str| {
             format!(
-                "ask() {{ exec {command} {questions} \"$@\"; }}\n\
+                "root={root}\n\
+                 ask() {{ exec {command} {questions} \"$@\"; }}\n\
                  compile() {{ exec {command} -g \"$@\" {cflags}; }}\n\
                  link() {{ compile \"$@\" {BUILD_ID} {ldflags}; }}\n\
                  link_program() {{ {link_program}; }}\n\n{}",
@@ -57,13 +63,23 @@ impl CTools {
             ("objcopy", format!("exec {objcopy} \"$@\"")),
             ("strip", "exit 0".to_owned()),
         ];
-        let tools =
-            CTools { dir: dir.to_owned(), prefix: format!("{}-", build.target.gnu_triple()) };
-        for (name, body) in scripts {
+        let others = commands.others.iter().map(|(name, it)| (*name, format!("exec {it} \"$@\"")));
+        let prefix = format!("{}-", build.target.gnu_triple());
+        let tools = CTools { dir: dir.to_owned(), prefix, packages };
+        for (name, body) in scripts.into_iter().chain(others) {
             files::write_script(&tools.path(name), &format!("#!/bin/sh\n{body}\n"))?;
         }
         files::write_script(&dir.join("ar"), &format!("#!/bin/sh\nexec {} \"$@\"\n", commands.ar))?;
+        // Makefiles and scripts ask for it by its plain names too.
+        for path in [tools.path("pkg-config"), dir.join("pkg-config"), dir.join("pkgconf")] {
+            tools.packages.write_pkg_config(&build.shop.tools.shelf, &path)?;
+        }
         Ok(tools)
+    }
+
+    /// The folder that has the target's Debian packages below `usr/`, if the build has any.
+    pub fn root(&self) -> Option<&Path> {
+        self.packages.root()
     }
 
     /// The script for `name`, such as `gcc`.
@@ -87,8 +103,17 @@ impl CTools {
 
     /// Puts the tools on the command's `PATH` and in its environment.
     pub fn offer_to(&self, command: &mut Command) -> Result<()> {
-        command.env("PATH", env::search_path_with(&self.dir)?);
-        command.envs(self.variables());
+        command.envs(self.packages.variables(Some(&self.dir))?).envs(self.variables());
+        // Not every toolchain has these.
+        let optional = [
+            ("NM", "nm"),
+            ("OBJDUMP", "objdump"),
+            ("READELF", "readelf"),
+            ("PKG_CONFIG", "pkg-config"),
+        ];
+        for (variable, name) in optional.into_iter().filter(|(_, name)| self.path(name).exists()) {
+            command.env(variable, format!("{}{name}", self.prefix));
+        }
         Ok(())
     }
 }

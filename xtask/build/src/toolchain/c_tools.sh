@@ -1,5 +1,5 @@
 [ "$*" != -v ] || ask "$@"
-action=link_program
+action=link_program previous=''
 for word; do
     shift
     case $action:$word in
@@ -9,6 +9,14 @@ for word; do
     # Stripping is left to packaging, which keeps the debug information.
     *:-s | *:-Wl,-s | *:-Wl,--strip-all) continue ;;
     esac
+    # A Makefile that names the system's folders means the target's.
+    [ -z "$root" ] || case $previous$word/ in
+    -I/usr/include/* | -I/usr/local/include/* | -isystem/usr/include/* | -isystem/usr/local/include/* | \
+        -L/lib/ | -L/usr/lib/ | -L/usr/lib64/ | -L/usr/local/lib/ | -L/usr/lib/*-linux-gnu/*)
+        word=${word%%/*}$root/${word#*/}
+        ;;
+    esac
+    case $word in -I | -isystem | -L) previous=$word ;; *) previous='' ;; esac
     set -- "$@" "$word"
 done
 $action "$@"

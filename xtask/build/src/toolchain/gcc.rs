@@ -1,7 +1,7 @@
 //! The distribution's cross compilers. They link against its glibc, which is then the floor.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use xshell::cmd;
@@ -27,16 +27,14 @@ impl Toolchain for Gcc {
         let sibling =
             |name: &str| quote(gcc.with_file_name(format!("{}-{name}", build.target.gnu_triple())));
         let flags = build.c_path_flags(source_dir);
-        let (log, noting) = (Log::in_dir(dir), dir.join("noting"));
-        let notes = [native_flag::guard(), log.note_arguments(), log.for_gcc()].join("\n");
-        let script = format!("#!/bin/sh\ncompiler=$1; shift\n{notes}\nexec \"$compiler\" \"$@\"\n");
-        files::write_script(&noting, &script)?;
+        let noting = write_noting(dir)?;
         Ok(Commands {
             for_questions: String::new(),
             cc: format!("{} {} {flags}", quote(&noting), quote(&gcc)),
             cxx: format!("{} {} {flags}", quote(&noting), sibling("g++")),
             ar: sibling("ar"),
             ranlib: sibling("ranlib"),
+            others: Vec::new(),
         })
     }
 
@@ -55,10 +53,22 @@ impl Toolchain for Gcc {
     }
 
     fn runtime(&self, _: &Tools, _: &BTreeSet<Libc>, _: bool) -> Result<Vec<Component>> {
-        let libgcc =
-            Component::runtime("libgcc", "system", "GPL-3.0-or-later WITH GCC-exception-3.1", None);
-        Ok(vec![Component { only_on: Some(Libc::Gnu), ..libgcc }])
+        Ok(vec![libgcc("system")])
     }
+}
+
+pub fn libgcc(version: &str) -> Component {
+    let license = "GPL-3.0-or-later WITH GCC-exception-3.1";
+    Component { only_on: Some(Libc::Gnu), ..Component::runtime("libgcc", version, license, None) }
+}
+
+/// Writes a script that runs the GCC in its first argument, and notes what that reads.
+pub fn write_noting(dir: &Path) -> Result<PathBuf> {
+    let (log, noting) = (Log::in_dir(dir), dir.join("noting"));
+    let notes = [native_flag::guard(), log.note_arguments(), log.for_gcc()].join("\n");
+    let script = format!("#!/bin/sh\ncompiler=$1; shift\n{notes}\nexec \"$compiler\" \"$@\"\n");
+    files::write_script(&noting, &script)?;
+    Ok(noting)
 }
 
 /// The version in what a compiler printed for [`PRINT_MACROS`].

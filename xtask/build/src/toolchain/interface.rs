@@ -16,6 +16,8 @@ pub struct Commands {
     pub cxx: String,
     pub ar: String,
     pub ranlib: String,
+    /// Any further tools, by their GNU names.
+    pub others: Vec<(&'static str, String)>,
     /// Flags for a call that only asks the compiler about itself.
     pub for_questions: String,
 }

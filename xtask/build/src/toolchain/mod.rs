@@ -2,6 +2,7 @@
 
 pub mod c_tools;
 pub mod cross;
+pub mod debian;
 pub mod gcc;
 mod interface;
 pub mod native_flag;
@@ -14,6 +15,7 @@ pub use self::interface::Toolchain;
 pub fn of(builder: Builder) -> &'static dyn Toolchain {
     match builder {
         Builder::Zig => &zig::Zig,
+        Builder::Debian => &debian::Debian,
         Builder::Gcc => &gcc::Gcc,
         Builder::Cross => &cross::Cross,
     }

@@ -39,6 +39,7 @@ impl Toolchain for Zig {
             cxx: format!("{zig} c++ {flags}"),
             ar: format!("{zig} ar"),
             ranlib: format!("{zig} ranlib"),
+            others: Vec::new(),
         })
     }
 

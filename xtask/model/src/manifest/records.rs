@@ -1,5 +1,7 @@
 //! The manifest's records of artifacts, checks and failures.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::glibc::GlibcVersion;
@@ -42,6 +44,9 @@ pub struct Linkage {
     /// Shared libraries that the tarball does not bring.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub libraries: Vec<String>,
+    /// The Debian 13 package of each of those that came from one, besides the C library's own.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub packages: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -17,6 +17,8 @@ pub struct Elf {
     pub kind: Kind,
     pub interpreter: Option<String>,
     pub needed: Vec<String>,
+    /// Its RUNPATH or RPATH.
+    pub search_path: Option<String>,
     pub versions: Vec<VersionNeed>,
     pub executable_stack: bool,
     pub riscv_isa: Option<String>,
@@ -92,6 +94,7 @@ impl Elf {
             let string = || entry.string(LE, *dynamic.strings()).map(text);
             match entry.tag(LE) {
                 elf::DT_NEEDED => found.needed.push(string()?),
+                elf::DT_RUNPATH | elf::DT_RPATH => found.search_path = Some(string()?),
                 elf::DT_FLAGS_1 => {
                     position_independent_program = entry.val(LE) & elf::DF_1_PIE.0 != 0
                 }

@@ -12,10 +12,10 @@ use sys::process::Supervised;
 use super::container;
 use super::folder::Folder;
 use crate::order::{BUILD_ID, Build, in_variable_name};
+use crate::packages::Packages;
 use crate::settings::Builder;
 use crate::toolchain::c_tools::CTools;
-use crate::toolchain::gcc::Gcc;
-use crate::toolchain::{native_flag, zig};
+use crate::toolchain::{self, native_flag, zig};
 
 /// `cargo VERB` for the target, in any profile.
 pub fn of(build: Build, verb: &str, folder: &Folder, config: &CargoConfig) -> Result<Command> {
@@ -23,9 +23,10 @@ pub fn of(build: Build, verb: &str, folder: &Folder, config: &CargoConfig) -> Re
     let (builder, cargo_dir) = (build.settings.builder, &folder.target_dir());
     let mut defaults = build.default_variables();
     defaults.retain(|(name, _)| !config.env.contains_key(*name));
+    let packages = Packages::of(&shop.tools.shelf, build.settings, build.target)?;
     let mut cargo = match builder {
-        Builder::Zig => with_zig(build, verb, &folder.dir)?,
-        Builder::Gcc => with_gcc(build, verb, &folder.dir)?,
+        Builder::Zig => with_zig(build, verb, &folder.dir, &packages)?,
+        Builder::Debian | Builder::Gcc => with_gcc(build, verb, &folder.dir)?,
         Builder::Cross => container::cargo(build, verb)?,
     };
     match verb {
@@ -33,12 +34,23 @@ pub fn of(build: Build, verb: &str, folder: &Folder, config: &CargoConfig) -> Re
         // Nothing that tests make is kept, and they may need a terminal or a display.
         _ => shop.enter(&mut cargo, shop.root),
     }
+    let pkg_config = folder.dir.join("pkg-config");
+    if builder != Builder::Cross && packages.write_pkg_config(&shop.tools.shelf, &pkg_config)? {
+        cargo.env(format!("PKG_CONFIG_{}", in_variable_name(build.target)), pkg_config);
+    }
+    let mut flags = rustflags(build, config)?;
+    if builder == Builder::Debian {
+        // Cargo's variable would also link the host's build scripts, to a glibc that it may lack.
+        let linker = folder.dir.join(format!("{}-gcc", build.target.gnu_triple()));
+        flags.push(format!("-Clinker={}", linker.display()));
+    }
     cargo
         .arg("--locked")
         .envs(defaults)
+        .envs(packages.variables(None)?)
         .envs(&build.settings.env)
         .env("CARGO_TARGET_DIR", cargo_dir)
-        .env("CARGO_ENCODED_RUSTFLAGS", rustflags(build, config)?.join("\x1f"))
+        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
         .env("CARGO_INCREMENTAL", "0")
         .env("SOURCE_DATE_EPOCH", shop.epoch.to_string())
         .env("TIERONE_VERSION", build.version);
@@ -101,9 +113,10 @@ pub fn target_flags(build: Build) -> Result<Vec<String>> {
 }
 
 /// `cargo VERB` for the target, through cargo-zigbuild, which adapts Rust's linker flags to zig.
-fn with_zig(build: Build, verb: &str, dir: &Path) -> Result<Command> {
+fn with_zig(build: Build, verb: &str, dir: &Path, packages: &Packages) -> Result<Command> {
     let zig = dir.join("zig");
-    zig::write_wrapper(build, &zig, None, &build.settings.cflags)?;
+    let flags = [build.settings.cflags.clone(), packages.flags(), packages.link_flags()].concat();
+    zig::write_wrapper(build, &zig, None, &flags)?;
     let mut cargo = Command::new(build.shop.tools.get(Tool::CargoZigbuild)?.path);
     cargo
         .arg(if verb == "build" { "zigbuild" } else { verb })
@@ -117,14 +130,16 @@ fn with_zig(build: Build, verb: &str, dir: &Path) -> Result<Command> {
     Ok(cargo)
 }
 
-/// `cargo VERB` for the target, with the distribution's compilers for linking and for build scripts.
+/// `cargo VERB` for the target, with GCC for linking and for build scripts.
 fn with_gcc(build: Build, verb: &str, dir: &Path) -> Result<Command> {
-    let tools = CTools::write(build, &Gcc, dir, None)?;
+    let tools = CTools::write(build, toolchain::of(build.settings.builder), dir, None)?;
     let triple = build.target.rust_triple();
     let name = in_variable_name(build.target);
     let mut cargo = Command::new("cargo");
     cargo.arg(verb).arg(format!("--target={triple}"));
-    cargo.env(format!("CARGO_TARGET_{}_LINKER", name.to_uppercase()), tools.path("gcc"));
+    if build.settings.builder == Builder::Gcc {
+        cargo.env(format!("CARGO_TARGET_{}_LINKER", name.to_uppercase()), tools.path("gcc"));
+    }
     for (variable, tool) in [("CC", "gcc"), ("CXX", "g++"), ("AR", "ar"), ("RANLIB", "ranlib")] {
         cargo.env(format!("{variable}_{name}"), tools.path(tool));
     }

@@ -27,7 +27,7 @@ use crate::workspace::{Package, Workspace};
 pub fn tools(builder: Builder, target: Target) -> Vec<Tool> {
     let adapter = match builder {
         Builder::Zig => Some(Tool::CargoZigbuild),
-        Builder::Gcc => None,
+        Builder::Debian | Builder::Gcc => None,
         Builder::Cross => Some(Tool::ContainerEngine),
     };
     [Tool::Rust, Tool::Std(target)].into_iter().chain(adapter).collect()
@@ -67,6 +67,10 @@ impl<'a> Folder<'a> {
             _ => "static".to_owned(),
         };
         // Cargo would not notice that these differ between products.
+        if !settings.packages.is_empty() || !settings.host_packages.is_empty() {
+            let packages = (&settings.packages, &settings.host_packages);
+            name += &format!("-{}", &digest::of_value(&packages)?[..12]);
+        }
         if !settings.env.is_empty() || !settings.cflags.is_empty() {
             name += &format!("-{}", &digest::of_value(&(&settings.env, &settings.cflags))?[..12]);
         }
@@ -84,6 +88,7 @@ impl<'a> Folder<'a> {
         let shown = shop.source.digest_of(|file| named.iter().any(|it| file.starts_with(it)));
         let foundation = digest::of_value(&(
             versions,
+            build.packages_key()?,
             configuration,
             shown,
             &shop.environment.general,

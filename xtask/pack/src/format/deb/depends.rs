@@ -25,6 +25,7 @@ pub fn of(
     let mut needed = BTreeSet::new();
     for library in &linkage.libraries {
         let package = named.get(library).cloned().or_else(|| known(library, target));
+        let package = package.or_else(|| linkage.packages.get(library).map(|it| either_name(it)));
         let package = package.or_else(|| in_debian(shelf, library, target)).with_context(|| {
             format!(
                 "cannot find the Debian package that holds {library}; name it in the product's `deb` table, as in `libraries = {{ \"{library}\" = \"PACKAGE\" }}`"

@@ -167,7 +167,9 @@ impl<'a> Packages<'a> {
 
 /// The cached folder with the packages that a tarball needs, if it needs any.
 fn debian_root(shared: Shared, tarball: &Artifact, more: &[String]) -> Result<Option<PathBuf>> {
-    let packages = Packages::of(tarball.target, !tarball.linkage.libraries.is_empty(), more);
+    let mut more = more.to_vec();
+    more.extend(tarball.linkage.packages.values().cloned());
+    let packages = Packages::of(tarball.target, !tarball.linkage.libraries.is_empty(), &more);
     if packages.own.is_empty() {
         return Ok(None);
     }

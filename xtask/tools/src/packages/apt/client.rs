@@ -89,7 +89,8 @@ impl<'a> Apt<'a> {
 
     /// `packages` and all that they depend on.
     pub fn with_dependencies(&self, packages: &[String]) -> Result<Vec<String>> {
-        let plan = self.ask(&["install", "--simulate"], packages)?;
+        let plan =
+            self.ask(&["install", "--simulate", "-oAPT::Cmd::Pattern-Only=true"], packages)?;
         let names = plan.lines().filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next());
         Ok(names.map(str::to_owned).collect())
     }

@@ -7,7 +7,7 @@ mod mirror;
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
@@ -21,9 +21,11 @@ use crate::rootfs::Rootfs;
 
 pub use self::mirror::MIRROR_VARIABLE;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Dependencies {
     With,
+    /// All but those that the function picks.
+    Except(fn(&str) -> bool),
     Without,
 }
 
@@ -74,6 +76,22 @@ pub fn unpack_pinned(
     log: &Path,
 ) -> Result<Rootfs> {
     let downloads = dir.join(".downloads");
+    let debs = download(cache, arch, packages, dependencies, pins, &downloads, log)?;
+    let root = Rootfs::from_debs(dir, &debs)?;
+    files::remove(&downloads)?;
+    Ok(root)
+}
+
+/// Returns the packages' files, in the folder `downloads`.
+pub fn download(
+    cache: &Cache,
+    arch: Arch,
+    packages: &[&str],
+    dependencies: Dependencies,
+    pins: &Versions,
+    downloads: &Path,
+    log: &Path,
+) -> Result<Vec<PathBuf>> {
     let gone = with_apt(cache, arch, packages, log, |apt| {
         let download = || -> Result<Vec<String>> {
             let names = names(apt, packages, dependencies)?;
@@ -81,7 +99,7 @@ pub fn unpack_pinned(
                 Some(version) => format!("{name}={version}"),
                 None => name.clone(),
             };
-            apt.download(&names.iter().map(pinned).collect::<Vec<_>>(), &downloads)?;
+            apt.download(&names.iter().map(pinned).collect::<Vec<_>>(), downloads)?;
             Ok(Vec::new())
         };
         // Lists go stale when Debian replaces a package, so a failure earns one refresh.
@@ -96,9 +114,7 @@ pub fn unpack_pinned(
     if !gone.is_empty() {
         return Err(Replaced { arch, packages: gone }.into());
     }
-    let root = Rootfs::from_debs(dir, &files::list(&downloads, |_| true)?)?;
-    files::remove(&downloads)?;
-    Ok(root)
+    files::list(downloads, |_| true)
 }
 
 /// Asks the mirror which versions Debian has today.
@@ -160,6 +176,11 @@ fn names(apt: &Apt, packages: &[&str], dependencies: Dependencies) -> Result<Vec
     let packages: Vec<String> = packages.iter().map(|name| (*name).to_owned()).collect();
     match dependencies {
         Dependencies::With => apt.with_dependencies(&packages),
+        Dependencies::Except(is_unwanted) => {
+            let mut names = apt.with_dependencies(&packages)?;
+            names.retain(|name| packages.contains(name) || !is_unwanted(name));
+            Ok(names)
+        }
         Dependencies::Without => Ok(packages),
     }
 }

@@ -1,0 +1,130 @@
+use serde_json::json;
+
+use crate::cargo_projects::hello;
+use crate::support::{NATIVE, Project, soaks};
+
+fn with_keys(project: Project, product: &str, keys: &str) -> Project {
+    let table = format!("[product.{product}]");
+    project.replace("matrix.toml", &table, &format!("{table}\n{keys}"));
+    project
+}
+
+fn tool(keys: &str) -> Project {
+    with_keys(Project::tool(), "tool", &format!("targets = [\"{NATIVE}\"]\n{keys}"))
+}
+
+const CHECK: &str = "[[product.tool.check]]\nrun = [\"bin/tool\"]\nexpect = \"hello from tool\"";
+const DEBIAN: &str = "builder = \"debian\"";
+
+#[test]
+fn debians_gcc_takes_gccs_flags_and_the_floor_is_what_the_files_need() {
+    let project = tool(DEBIAN);
+    let makefile = "all:\n\tmkdir -p out\n\t$(CC) -E -dM - </dev/null | grep '__GNUC__ 14'\n\
+        \techo '#include \"main.cc\"' | $(CXX) -O2 -flto -c -o main.o -xc++ -\n\
+        \t$(AR) rc main.a main.o && $(NM) main.a | grep main\n\
+        \t$(CXX) -Wl,--exclude-libs,ALL -o out/tool main.a\n";
+    let source = "#include <iostream>\nint main() { std::cout << \"hello from tool\" __DATE__; }\n";
+    project.write("tool/Makefile", makefile).write("tool/main.cc", source);
+    project.replace("matrix.toml", CHECK, "");
+    project.run("release").succeeds();
+    let artifact = &project.manifest()["artifacts"][0];
+    assert_eq!(artifact["glibc_floor"], "2.39", "{artifact}");
+    assert_eq!(artifact["packages"], json!({ "libstdc++.so.6": "libstdc++6" }));
+
+    project.replace(
+        "matrix.toml",
+        DEBIAN,
+        &format!("{DEBIAN}\nglibc = {{ x64 = \"2.28\", arm64 = \"2.28\" }}"),
+    );
+    project.run("release").exits(1).says("above the glibc floor 2.28");
+}
+
+#[test]
+fn debians_gcc_sees_nothing_of_the_host_and_leaves_no_trace_of_the_cache() {
+    let project = tool(DEBIAN);
+    let search = "\t! $(CXX) -I/usr/include -L /usr/lib -v -xc++ main.c 2>&1 | grep -E '^ /usr/|[=:L]/usr/lib/'\n";
+    project.append("tool/Makefile", search);
+    project.run("lock").succeeds().says("libc6-dev for").says("g++-14-");
+    let said = project.run("release").succeeds().says("1 passed").stderr;
+    assert!(!said.contains("does not pin"), "{said}");
+    project.run("verify --rebuild").succeeds();
+}
+
+#[test]
+fn debians_gcc_links_for_cargo() {
+    let project = with_keys(hello(), "hello", &format!("{DEBIAN}\ntargets = [\"{NATIVE}\"]"));
+    project.run("release").succeeds();
+    let comment = "tar xzf dist/*-debug.tar.gz -O | grep -a 'GCC: (Debian 14'";
+    project.shell(comment).succeeds();
+}
+
+#[test]
+fn what_debian_cannot_serve_is_refused_with_the_remedy() {
+    for (keys, remedy) in [
+        (DEBIAN, "keep zig for musl"),
+        ("packages = [\"zlib1g-dev\"]", "exclude = [\"musl\"]"),
+        ("host-packages = [\"gperf=3.1\"]", "one Debian package's name"),
+    ] {
+        with_keys(Project::tool(), "tool", keys).run("plan").exits(2).says(remedy);
+    }
+    tool("packages = [\"libyaml.dev\"]")
+        .run("release")
+        .exits(1)
+        .says("has no package `libyaml.dev`");
+}
+
+#[test]
+fn a_library_of_packages_is_found_allowed_and_declared() {
+    let keys = "packages = [\"LibYAML-dev\"]\ndeb = { maintainer = \"A <a@example.org>\", description = \"A tool\" }";
+    let source = "#include <stdio.h>\n#include <yaml.h>\n\
+        int main(void) { return printf(\"hello from tool %s\", yaml_get_version_string()) < 0; }\n";
+    for builder in ["", DEBIAN] {
+        let project = tool(&format!("{keys}\n{builder}"));
+        project.write("tool/main.c", source).replace("matrix.toml", CHECK, "");
+        project.replace("tool/Makefile", "$(LDFLAGS)", "$$(pkg-config --libs yaml-0.1)");
+        project.append(
+            "tool/Makefile",
+            "\t! pkg-config --list-all | grep -v -e ^yaml -e pkg -e crypt\n",
+        );
+        project.run("release").succeeds();
+        project.shell("dpkg-deb --field dist/*.deb Depends").says("libyaml-0-2");
+        assert!(project.read("dist/tool-1.2.0.cdx.json").contains("pkg:deb/debian/libyaml-0-2@"));
+    }
+}
+
+#[test]
+fn host_packages_come_first_on_the_path() {
+    let project = tool("host-packages = [\"gperf\", \"bison\"]");
+    project.write("tool/a.y", "%%\nstart: 'a';\n");
+    let uses = "\techo word | gperf | grep in_word_set\n\tbison --version | grep 3.8\n\tbison a.y\n\
+        \tbison --print-datadir | grep -v ^/usr/share\n";
+    project.append("tool/Makefile", uses).run("release").succeeds();
+}
+
+#[test]
+fn autoreconf_and_other_generators_run_from_the_cache() {
+    if !soaks() {
+        return;
+    }
+    let names =
+        ["autoconf", "automake", "libtool", "autopoint", "gettext", "flex", "nasm", "python3"];
+    let project = tool(&format!("{DEBIAN}\nhost-packages = {names:?}"));
+    let configure = "AC_INIT([a], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nLT_INIT\n\
+        AM_GNU_GETTEXT_VERSION([0.21])\nAM_GNU_GETTEXT([external])\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n";
+    let catalog = "msgid \"\"\nmsgstr \"Content-Type: text/plain; charset=ISO-8859-2\\n\"\n";
+    project
+        .write("tool/a/configure.ac", configure)
+        .write(
+            "tool/a/Makefile.am",
+            "SUBDIRS =\nlib_LTLIBRARIES = liba.la\nliba_la_SOURCES = a.l\n",
+        )
+        .write("tool/a/a.l", "%option noyywrap\n%%\na ;\n")
+        .replace("tool/a/configure.ac", "LT_INIT", "AC_PROG_LEX([noyywrap])\nLT_INIT")
+        .write("tool/a.po", catalog)
+        .write("tool/a.asm", "ret\n");
+    let uses = "\tcd a && autoreconf -fi && ./configure --host=$(CROSS_COMPILE:-=) && make\n\
+        \ttest -e a/.libs/liba.so && grep 'automake 1.17' a/Makefile.in && grep 'libtool) 2.5' a/ltmain.sh\n\
+        \tmsgconv -t UTF-8 a.po && msgfmt a.po && nasm -f elf64 a.asm\n\
+        \tpython3 -c 'import ssl, sqlite3, sys; assert sys.version_info[:2] == (3, 13)'\n";
+    project.append("tool/Makefile", uses).run("release").succeeds();
+}
