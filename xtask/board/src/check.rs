@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use model::Mistake;
 use model::manifest::{CheckRecord, Manifest, Outcome};
+use model::suite::Shard;
+use model::{Mistake, Program};
 use run::bundle::Bundle;
 use run::results::Results;
 use run::{Bench, Checked, Fleet};
@@ -22,6 +23,9 @@ pub struct Flags {
     bundle: Option<PathBuf>,
     #[command(flatten)]
     narrow: Narrow,
+    /// Run only this part of each suite, such as 2/4. The first part also has the other checks
+    #[arg(long, value_name = "PART/PARTS")]
+    shard: Option<Shard>,
     /// Write the results here
     #[arg(long, value_name = "FILE", default_value = "results.json")]
     out: PathBuf,
@@ -46,6 +50,14 @@ pub fn run(flags: Flags) -> Result<()> {
         );
     }
 
+    let shard = flags.shard.filter(|shard| shard.count > 1);
+    bundle.items.retain_mut(|item| match (&mut item.check.program, shard) {
+        (Program::Suite(portable), Some(shard)) => {
+            portable.keep(shard);
+            true
+        }
+        _ => shard.is_none_or(|shard| shard.number == 1),
+    });
     let (tools, fleet) = (Tools::new(&dir)?, Fleet::default());
     let bench = Bench {
         tools: &tools,
@@ -80,7 +92,8 @@ pub fn run(flags: Flags) -> Result<()> {
     }
     progress.summarize();
 
-    let results = Results::new(bundle.commit, tools.versions(), records);
+    let mut results = Results::new(bundle.commit, tools.versions(), records);
+    results.shard = shard;
     results.write(&flags.out)?;
     eprintln!("Wrote {}", flags.out.display());
     if !errors.is_empty() {

@@ -6,12 +6,17 @@ use model::{Arch, Cpu, Runner};
 use run::{Fleet, Machine};
 use sys::text;
 use tools::Tools;
+use tools::world::route;
 
 use crate::terminal;
 
 /// Describes this machine, and each board among `runners`.
 pub fn print(runners: &[Runner], tools: &Tools) -> Result<()> {
     terminal::print(format!("This machine:\n{}", describe(Machine::local())));
+    terminal::print(match route::for_emulator(&std::env::temp_dir())? {
+        Ok(route) => format!("  Emulated programs start by themselves, through {route}.\n"),
+        Err(cause) => format!("  Emulated programs need $TIERONE_EXEC ({cause}).\n"),
+    });
     for board in runners.iter().filter(|it| matches!(it, Runner::Ssh(_))) {
         // A board is what it is, whichever architecture is asked for.
         let machine = Fleet::default().machine(board, tools, Cpu::oldest(Arch::RISCV64));

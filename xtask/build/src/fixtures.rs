@@ -10,8 +10,8 @@ use model::{Arch, Need, Tool};
 use sys::{Slot, process};
 
 use crate::order::{Build, TOOLS};
-use crate::toolchain;
 use crate::toolchain::c_tools::CTools;
+use crate::{key, toolchain};
 
 /// A command that runs on the host and makes files for one target's checks.
 #[derive(Debug, Serialize)]
@@ -32,7 +32,7 @@ pub fn make(build: Build, fixtures: &Fixtures, slot: &Slot) -> Result<PathBuf> {
         .map(|path| shop.store.digests.tree(path))
         .collect::<Result<Vec<_>>>()?;
     let jdk_version = jdk.as_ref().map(|jdk| &jdk.version);
-    let key = (fixtures, &shop.source.digest, inputs, jdk_version, build.key()?);
+    let key = (fixtures, &shop.source.digest, inputs, jdk_version, key::of(build)?);
 
     build.reuse_or(slot, &key, |out| {
         let mut command = Command::new(&fixtures.run[0]);

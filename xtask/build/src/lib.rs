@@ -4,6 +4,8 @@
 
 pub mod documents;
 pub mod fixtures;
+mod key;
+mod missing;
 mod order;
 pub mod packages;
 pub mod product;
@@ -14,8 +16,10 @@ pub mod source;
 pub mod suite;
 pub mod system;
 pub mod toolchain;
+mod uses;
 mod workshop;
 pub mod workspace;
+pub mod world;
 
 pub use self::order::{Build, Promise};
 pub use self::scope::Scope;

@@ -1,4 +1,4 @@
-//! What one build is asked to make, and what every kind of build depends on.
+//! What one build is asked to make.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,10 +7,9 @@ use std::time::SystemTime;
 use anyhow::Result;
 use serde::Serialize;
 
-use model::{Cell, GlibcVersion, Target};
+use model::{Cell, Cpu, GlibcVersion, Target};
 use sys::{Slot, env, files, process};
 
-use crate::packages::Packages;
 use crate::reads::{Log, Reads};
 use crate::settings::Settings;
 use crate::workshop::Workshop;
@@ -26,6 +25,8 @@ pub const TOOLS: &str = "tools";
 pub struct Build<'a> {
     pub shop: &'a Workshop<'a>,
     pub target: Target,
+    /// The product's baseline, on which the build's own programs are emulated.
+    pub cpu: Cpu,
     pub version: &'a str,
     pub settings: &'a Settings,
     pub glibc_floor: Option<GlibcVersion>,
@@ -33,6 +34,8 @@ pub struct Build<'a> {
     pub shared_libc: bool,
     /// Whether its scratch folder stays, for the suite to run in.
     pub keeps_tree: bool,
+    /// The builds of the other products that it sees.
+    pub uses: &'a [PathBuf],
     /// Files of the project that ship beside the build's, by their place in the tarball.
     pub files: &'a BTreeMap<PathBuf, PathBuf>,
 }
@@ -57,25 +60,6 @@ impl Promise<'_> {
 }
 
 impl<'a> Build<'a> {
-    /// What every kind of build depends on, besides its source.
-    pub fn key(&self) -> Result<impl Serialize + use<'a>> {
-        let compiler = self.shop.tools.get(self.settings.builder.compiler(self.target))?.version;
-        Ok((
-            compiler,
-            self.packages_key()?,
-            self.settings,
-            self.version,
-            self.glibc_floor,
-            self.shop.epoch,
-            self.shop.environment.key(),
-        ))
-    }
-
-    /// Changes with the version of any of the build's Debian packages.
-    pub(crate) fn packages_key(&self) -> Result<impl Serialize + use<>> {
-        Ok(Packages::of(&self.shop.tools.shelf, self.settings, self.target)?.key())
-    }
-
     /// Whether the slot has a result for `key`, and no file that its compilers read has changed.
     pub(crate) fn is_kept(&self, slot: &Slot, key: &impl Serialize) -> Result<bool> {
         let kept = slot.reuse::<Reads>(key)?;

@@ -1,4 +1,4 @@
-//! A build's `packages` and `host-packages`, and the pkg-config that knows only the former.
+//! What a build sees besides its source: `packages`, `host-packages` and `uses`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,12 +7,14 @@ use anyhow::Result;
 
 use model::{Component, Target};
 use sys::process::{self, quote};
-use sys::{env, files};
+use sys::{elf, env, files};
 use tools::lock::Lock;
 use tools::tool::{host_packages, target_packages};
 use tools::{Installed, Shelf};
 
+use crate::order::Build;
 use crate::settings::{Builder, Settings};
+use crate::uses;
 
 const PKG_CONFIG: &str = "pkgconf";
 
@@ -21,16 +23,19 @@ pub struct Packages {
     builder: Builder,
     root: Option<Installed>,
     programs: Option<Installed>,
+    used: Vec<PathBuf>,
 }
 
 impl Packages {
     /// Sets them up first if need be.
-    pub fn of(shelf: &Shelf, settings: &Settings, target: Target) -> Result<Packages> {
+    pub fn of(Build { shop, settings, target, uses, .. }: Build) -> Result<Packages> {
+        let shelf = &shop.tools.shelf;
         let programs = Some(&settings.host_packages).filter(|names| !names.is_empty());
         Ok(Packages {
             target,
             builder: settings.builder,
             root: root(shelf, settings, target)?,
+            used: uses.to_vec(),
             programs: programs.map(|names| host_packages::get(shelf, names)).transpose()?,
         })
     }
@@ -50,34 +55,44 @@ impl Packages {
         [&self.root, &self.programs].map(|it| Some(it.as_ref()?.version.clone()))
     }
 
-    /// The flags that show the root to a compiler which has a C library of its own.
+    /// The flags that show the used products, and the root to a compiler with a C library of its own.
     pub fn flags(&self) -> Vec<String> {
-        let Some(root) = self.root().filter(|_| self.builder != Builder::Debian) else {
-            return Vec::new();
-        };
-        let (root, triple) = (root.display(), self.target.gnu_triple());
-        vec![
-            "-idirafter".to_owned(),
-            format!("{root}/usr/include/{triple}"),
-            "-idirafter".to_owned(),
-            format!("{root}/usr/include"),
-            format!("-ffile-prefix-map={root}="),
-            format!("-L{root}/usr/lib/{triple}"),
-            format!("-L{root}/usr/lib"),
-        ]
+        let mut flags = Vec::new();
+        for dir in self.used.iter().map(|dir| dir.display()) {
+            flags.extend(["-isystem".to_owned(), format!("{dir}/include"), format!("-L{dir}/lib")]);
+        }
+        if let Some(root) = self.root().filter(|_| self.builder != Builder::Debian) {
+            let (root, triple) = (root.display(), self.target.gnu_triple());
+            flags.extend([
+                "-idirafter".to_owned(),
+                format!("{root}/usr/include/{triple}"),
+                "-idirafter".to_owned(),
+                format!("{root}/usr/include"),
+                format!("-ffile-prefix-map={root}="),
+                format!("-L{root}/usr/lib/{triple}"),
+                format!("-L{root}/usr/lib"),
+            ]);
+        }
+        flags
     }
 
     /// More flags for a link. The libraries may use a newer glibc than the one that is linked with.
     pub fn link_flags(&self) -> Vec<String> {
         let is_foreign = self.root.is_some() && self.builder != Builder::Debian;
-        Vec::from_iter(is_foreign.then(|| "-Wl,--allow-shlib-undefined".to_owned()))
+        let used = self.used.iter().filter(|_| self.builder != Builder::Zig);
+        let used = used.map(|dir| format!("-Wl,-rpath-link,{}/lib", dir.display()));
+        used.chain(is_foreign.then(|| "-Wl,--allow-shlib-undefined".to_owned())).collect()
     }
 
     /// Writes the target's pkg-config to `path`, and says whether it has one.
     pub fn write_pkg_config(&self, shelf: &Shelf, path: &Path) -> Result<bool> {
-        let (program, search) = match (self.root(), process::which("pkg-config")) {
-            (Some(root), _) => {
-                let dirs = target_packages::pkg_config_dirs(root, self.target.arch);
+        let of_used = |dir: &PathBuf| ["lib", "share"].map(|it| dir.join(it).join("pkgconfig"));
+        let of_root = |root| target_packages::pkg_config_dirs(root, self.target.arch);
+        let dirs = Vec::from_iter(
+            self.used.iter().flat_map(of_used).chain(self.root().into_iter().flat_map(of_root)),
+        );
+        let (program, search) = match (dirs.first(), process::which("pkg-config")) {
+            (Some(_), _) => {
                 let programs = host_packages::get(shelf, &[PKG_CONFIG.to_owned()])?.path;
                 let dirs = quote(std::env::join_paths(dirs)?);
                 (
@@ -107,9 +122,11 @@ impl Packages {
             let all = before.iter().map(PathBuf::from).chain(std::env::split_paths(&rest));
             variables.push(("PATH", std::env::join_paths(all)?.into()));
         }
-        if let Some(root) = self.root() {
+        if self.root.is_some() || !self.used.is_empty() {
             // The caller's leads to the host's libraries. A product's `env` can still set one.
             variables.push(("PKG_CONFIG_PATH", PathBuf::new()));
+        }
+        if let Some(root) = self.root() {
             let macros = Some(root.join("usr/share/aclocal")).filter(|dir| dir.is_dir());
             variables.extend(macros.map(|dir| ("ACLOCAL_PATH", dir)));
         }
@@ -149,6 +166,26 @@ pub fn libraries(
     root.map_or(Ok(BTreeMap::new()), |root| target_packages::libraries(&root.path))
 }
 
+/// Copies into `to` the libraries of `packages` that `programs` load, for another machine.
+/// That has a C library of its own.
+pub fn copy_libraries(build: Build, programs: &[PathBuf], to: &Path) -> Result<()> {
+    let (shelf, target) = (&build.shop.tools.shelf, build.target);
+    let mut offered = BTreeMap::new();
+    if let Some(root) = root(shelf, build.settings, target)? {
+        let dirs = [root.path.join("usr/lib").join(target.gnu_triple()), root.path.join("usr/lib")];
+        for (name, package) in target_packages::libraries(&root.path)? {
+            let file = dirs.iter().map(|dir| dir.join(&name)).find(|file| file.is_file());
+            let is_brought = !["libc6", "libgcc-s1"].contains(&&*package);
+            offered.extend(file.filter(|_| is_brought).map(|file| (name, file)));
+        }
+    }
+    offered.extend(uses::shared_libraries(build));
+    // A project's own library may have the name of one of Debian's.
+    offered.retain(|name, _| !programs.iter().any(|own| own.ends_with(name)));
+    let needed = elf::needed_among(programs, &offered);
+    needed.iter().try_for_each(|(name, file)| files::copy(file, &to.join(name)))
+}
+
 /// For the SBOM. One target speaks for all that have the same packages, whichever are being built.
 pub fn components(shelf: &Shelf, all: &BTreeMap<Target, Settings>) -> Result<Vec<Component>> {
     let speakers = BTreeMap::from_iter(all.iter().map(|it| (&it.1.packages, it)));
@@ -168,6 +205,8 @@ pub fn pin(shelf: &Shelf, settings: &Settings, target: Target, lock: &mut Lock) 
     let names = names(settings);
     if !names.is_empty() {
         target_packages::packages(target.arch, &names).pin(shelf, lock)?;
+    }
+    if !names.is_empty() || !settings.uses.is_empty() {
         host_packages::packages(&[PKG_CONFIG.to_owned()]).pin(shelf, lock)?;
     }
     if !settings.host_packages.is_empty() {

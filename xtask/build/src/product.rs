@@ -6,21 +6,24 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 
-use model::manifest::TestRecord;
-use model::{Component, Libc, Target};
+use model::manifest::{Linkage, TestRecord};
+use model::suite::{Portable, Suite};
+use model::{Component, Identity, Libc, Target};
 use sys::{Slot, files, process};
 use tools::Tools;
 
 use crate::order::{Build, Promise};
 use crate::settings::{Builder, Settings};
-use crate::suite::Suite;
-use crate::system::Recipe;
-use crate::{packages, source, toolchain};
+use crate::system::{Built, Recipe};
+use crate::workshop::Workshop;
+use crate::{documents, key, missing, packages, source, suite, toolchain};
 
 /// Returns a folder with the outputs in their places.
 pub fn build(recipe: &dyn Recipe, build: Build, slot: &Slot) -> Result<PathBuf> {
     let built = recipe.build(build, toolchain::of(build.settings.builder), slot);
-    built.map_err(|error| explain_ignored(error, build, slot))?;
+    built.map_err(|error| {
+        explain_ignored(missing::explain(error, build, &slot.log()), build, slot)
+    })?;
     Ok(slot.dir())
 }
 
@@ -50,6 +53,31 @@ pub fn runtime(
     components.extend(language);
     components.extend(packages::components(&tools.shelf, settings)?);
     Ok(components)
+}
+
+/// A product as a part of one that uses it.
+pub fn as_component(recipe: &dyn Recipe, product: Identity, shop: &Workshop) -> Result<Component> {
+    let licences = documents::find(&[recipe.folder(shop)?], &["README".into()]);
+    Ok(Component {
+        name: product.name.to_owned(),
+        version: product.version.to_owned(),
+        license: product.about.license.clone(),
+        direct: true,
+        texts: licences.values().filter_map(|file| files::read_text(file)).collect(),
+        ..Component::default()
+    })
+}
+
+/// Returns a folder with the libraries of `packages` that a tarball's `programs` load.
+pub fn libraries(
+    build: Build,
+    programs: &[PathBuf],
+    linkage: &Linkage,
+    slot: &Slot,
+) -> Result<PathBuf> {
+    let key = (key::of_libraries(build)?, linkage);
+    slot.reuse_or(&key, |out| packages::copy_libraries(build, programs, out))?;
+    Ok(slot.dir())
 }
 
 /// A build that works in the project's folder may lean on a file that the snapshot leaves out.
@@ -90,6 +118,19 @@ pub fn suite(
     built: &Slot,
     log: &Path,
 ) -> Result<(Vec<TestRecord>, Option<String>)> {
-    let ran = recipe.suite(build, toolchain::of(build.settings.builder), suite, built, log)?;
-    Ok(suite.judge(build.target, ran))
+    let built = Built { build, toolchain: toolchain::of(build.settings.builder), slot: built };
+    Ok(suite.judge(build.target, recipe.suite(built, suite, log)?))
+}
+
+/// Packs that suite into `slot`, which has just begun.
+pub fn pack_suite(
+    recipe: &dyn Recipe,
+    build: Build,
+    suite: &Suite,
+    built: &Slot,
+    slot: &Slot,
+) -> Result<Portable> {
+    let built = Built { build, toolchain: toolchain::of(build.settings.builder), slot: built };
+    let listed = recipe.list_tests(built, suite, &slot.log())?;
+    suite::pack(build, suite, listed, &slot.scratch(), &slot.dir())
 }

@@ -36,6 +36,8 @@ pub struct Settings {
     pub cargo_test: bool,
     pub packages: Vec<String>,
     pub host_packages: Vec<String>,
+    /// The keys of other products, with those that they use.
+    pub uses: Vec<String>,
     pub features: Vec<String>,
     pub rustflags: Vec<String>,
     pub cflags: Vec<String>,
@@ -64,6 +66,8 @@ pub struct Layer {
     packages: Vec<Text>,
     /// Debian 13's packages whose programs the build runs, such as `gperf`.
     host_packages: Vec<Text>,
+    /// Other products of this file, which are built first and which this build sees.
+    pub uses: Vec<Text>,
     /// Cargo features.
     features: Option<Spanned<Vec<String>>>,
     /// Flags for rustc, after the project's own.
@@ -133,14 +137,15 @@ fn refuse_debian(
     target: Target,
 ) -> Result<(), Mistake> {
     let package = applying.iter().find_map(|layer| layer.packages.first());
-    let any_package = package.or(applying.iter().find_map(|layer| layer.host_packages.first()));
+    let any_package = package
+        .or(applying.iter().find_map(|layer| layer.host_packages.first().or(layer.uses.first())));
     let chosen = applying.iter().rev().find_map(|layer| layer.builder.as_ref());
     let (span, text) = match (target.libc, settings.builder, package, any_package, chosen) {
         (Libc::Musl, _, Some(package), ..) => (
             package.span(),
             format!(
                 "Debian's packages are built for glibc, and cannot serve {target}; add `exclude = [\"musl\"]`, \
-                 or move `packages` to the product's `target.gnu` table"
+                 or move `packages` to the product's `target.gnu` table and give `target.musl` a product in `uses`"
             ),
         ),
         (Libc::Musl, Builder::Debian, .., Some(chosen)) => (
@@ -152,7 +157,8 @@ fn refuse_debian(
         ),
         (_, Builder::Cross, _, Some(package), _) => (
             package.span(),
-            "cross's container does not see these packages; put them in its image, or choose another `builder`".to_owned(),
+            "cross's container does not see this; put it in the image, or choose another `builder`"
+                .to_owned(),
         ),
         _ => return Ok(()),
     };
@@ -161,12 +167,13 @@ fn refuse_debian(
 
 impl Layer {
     /// The keys that also stand in a product's own table.
-    pub const PRODUCT_KEYS: [&str; 10] = [
+    pub const PRODUCT_KEYS: [&str; 11] = [
         "builder",
         "cross-image",
         "cargo-test",
         "packages",
         "host-packages",
+        "uses",
         "features",
         "rustflags",
         "cflags",
@@ -247,6 +254,7 @@ impl Layer {
         let package = |name: &Text| name.get_ref().trim().to_lowercase();
         settings.packages.extend(self.packages.iter().map(package));
         settings.host_packages.extend(self.host_packages.iter().map(package));
+        settings.uses.extend(self.uses.iter().map(|name| name.get_ref().clone()));
         settings.features.extend(self.features.iter().flat_map(Spanned::get_ref).cloned());
         settings.rustflags.extend(self.rustflags.iter().flat_map(Spanned::get_ref).cloned());
         settings.cflags.extend_from_slice(&self.cflags);

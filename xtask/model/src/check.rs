@@ -1,11 +1,12 @@
 //! A check: what must run on a target before its files ship.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::manifest::Level;
 use crate::need::Need;
+use crate::suite::Portable;
 use crate::target::Target;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,13 +31,31 @@ pub enum Program {
     Shipped(PathBuf),
     /// A binary of the Cargo workspace that is built for the checks alone.
     Test { package: String, bin: String },
+    /// A script of the project that does not ship, by its path from `matrix.toml`.
+    Script(PathBuf),
+    /// The project's own tests, with the archive of their tree as the test program.
+    Suite(Box<Portable>),
 }
 
 impl Check {
     pub fn test_bin(&self) -> Option<&str> {
         match &self.program {
-            Program::Shipped(_) => None,
             Program::Test { bin, .. } => Some(bin),
+            _ => None,
+        }
+    }
+
+    pub fn script(&self) -> Option<&Path> {
+        match &self.program {
+            Program::Script(path) => Some(path),
+            _ => None,
+        }
+    }
+
+    pub fn suite(&self) -> Option<&Portable> {
+        match &self.program {
+            Program::Suite(portable) => Some(portable),
+            _ => None,
         }
     }
 
@@ -47,7 +66,8 @@ impl Check {
 
     pub fn level(&self) -> Level {
         match self.program {
-            Program::Shipped(_) => Level::Smoke,
+            Program::Shipped(_) | Program::Script(_) => Level::Smoke,
+            Program::Suite(_) => Level::Suite,
             Program::Test { .. } => Level::Integration,
         }
     }

@@ -44,7 +44,7 @@ mod runner;
 mod runners;
 pub mod schema;
 mod spanned;
-
+pub mod suite;
 mod target;
 mod tool;
 pub mod version;

@@ -21,6 +21,8 @@ pub struct Installation<'a> {
     /// Has the tarball whose files the package holds.
     pub subject: &'a Subject,
     pub smoke_checks: Vec<&'a Check>,
+    /// The folder in which the paths of scripts start.
+    pub root: &'a Path,
 }
 
 impl Installation<'_> {
@@ -36,7 +38,10 @@ impl Installation<'_> {
         let lack = (runner == Runner::QemuUser && !self.smoke_checks.is_empty())
             .then(|| bench.fleet.lacks_emulator(bench.tools, artifact.target))
             .flatten();
-        let keys = self.smoke_checks.iter().map(|check| bench.key(check, self.subject, &runner));
+        let keys = self
+            .smoke_checks
+            .iter()
+            .map(|check| bench.key(check, &self.subject_of(check), &runner));
         let key = (
             (&artifact.sha256, &self.subject.tarball.0.sha256),
             bench.digests.file(&program)?,
@@ -79,6 +84,13 @@ impl Installation<'_> {
         Ok(all)
     }
 
+    fn subject_of(&self, check: &Check) -> Subject {
+        Subject {
+            test_program: check.script().map(|it| self.root.join(it)),
+            ..self.subject.clone()
+        }
+    }
+
     /// Fills `dir/root`, and returns a folder with a link to where each of the tarball's names went.
     fn install(&self, dir: &Path, log: &Path) -> Result<PathBuf> {
         let (root, view, (tarball, file)) =
@@ -107,14 +119,16 @@ impl Installation<'_> {
     }
 
     fn smoke(&self, bench: Bench, check: &Check, runner: &Runner, slot: &Slot) -> Result<Verdict> {
+        let subject = &self.subject_of(check);
         let job = |name: &str| {
             let log = slot.log().with_extension(format!("{}.{name}.log", check.name));
-            self.subject.job(check, slot.scratch().join(format!("{}.{name}", check.name)), log)
+            subject.job(check, slot.scratch().join(format!("{}.{name}", check.name)), log)
         };
         // A check may write into its folder, so each has an installation of its own.
         let installed = job("installed")?;
         let view = self.install(&installed.scratch.join("installed"), &slot.log())?;
-        let program = view.join(installed.program.strip_prefix(&installed.tarball)?);
+        let shipped = installed.program.strip_prefix(&installed.tarball);
+        let program = shipped.map_or(installed.program.clone(), |place| view.join(place));
         let verdict = bench.attempt(runner, &Job { program, tarball: view, ..installed })?;
         let Some(fault) = verdict.fault() else { return Ok(verdict) };
         // Its usual runner may be a board, and this machine no place for it.

@@ -6,7 +6,7 @@ use anyhow::Result;
 use log::warn;
 
 use model::manifest::{CheckRecord, Outcome};
-use model::{Check, Cpu, Need, Runner, Runners, Target, Tool};
+use model::{Arch, Check, Cpu, Need, Runner, Runners, Target, Tool};
 use sys::{Digests, Environment, Slot, digest, files, process};
 use tools::{Status, Tools};
 
@@ -14,6 +14,7 @@ use crate::fleet::Fleet;
 use crate::job::{Breakdown, Job};
 use crate::machine::Machine;
 use crate::subject::Subject;
+use crate::suite;
 use crate::verdict::{Checked, Verdict};
 
 /// A check on this machine inherits it.
@@ -101,7 +102,8 @@ impl Bench<'_> {
 
     pub fn key(self, check: &Check, subject: &Subject, runner: &Runner) -> Result<String> {
         let artifact = &subject.tarball.0;
-        let helpers = subject.test_program.iter().chain(&subject.fixtures);
+        let helpers =
+            subject.test_program.iter().chain(&subject.fixtures).chain(&subject.libraries);
         let tools = self.ready_tools(check, artifact.target, runner);
         let is_local = matches!(runner, Runner::Native | Runner::QemuUser);
         digest::of_value(&(
@@ -173,10 +175,19 @@ impl Bench<'_> {
         let record =
             CheckRecord { required: check.required, ..self.record_on(runner, check, subject)? };
         slot.begin()?;
+        let is_local = matches!(runner, Runner::Native | Runner::QemuUser);
+        if is_local && check.suite().and_then(|it| it.passed_on).is_some_and(Arch::is_host) {
+            let reason = "it has passed on such a machine where it was built".to_owned();
+            return Ok(Verdict::skipped(reason).enter(record));
+        }
         let verdict = self.attempt(runner, &subject.job(check, slot.scratch(), slot.log())?)?;
+        let (verdict, tests) = match check.suite() {
+            Some(portable) => suite::judge(portable, subject.target(), verdict, &slot.log())?,
+            None => (verdict, Vec::new()),
+        };
         if verdict.outcome != Outcome::Failed {
             files::remove(&slot.scratch())?;
         }
-        Ok(verdict.enter(record))
+        Ok(verdict.enter(CheckRecord { tests, ..record }))
     }
 }

@@ -39,6 +39,8 @@ pub struct Item {
     host_builds: Vec<Artifact>,
     test_program: Option<PathBuf>,
     fixtures: Option<PathBuf>,
+    #[serde(default)]
+    libraries: Option<PathBuf>,
 }
 
 /// The name of an architecture's bundle without `.tar.gz`, and of the one folder in it.
@@ -126,7 +128,7 @@ impl Bundle {
     /// A result is tied to a digest, so the bytes that run must be those that were packed.
     fn verify(&self, dir: &Path, digests: &Digests) -> Result<()> {
         for item in &self.items {
-            let mut helpers = item.test_program.iter().chain(&item.fixtures);
+            let mut helpers = item.test_program.iter().chain(&item.fixtures).chain(&item.libraries);
             let mut artifacts = item.host_builds.iter().chain([&item.tarball]);
             ensure!(
                 helpers.all(|path| resolve_inside(path).is_some())
@@ -172,18 +174,26 @@ impl Item {
             host_builds,
             test_program: None,
             fixtures: None,
+            libraries: None,
         };
         if let Some(program) = &subject.test_program {
-            let place =
-                Path::new("programs").join(&own).join(program.file_name().unwrap_or_default());
+            let dir = Path::new("programs").join(&own);
+            // Scripts in different folders may have one name.
+            let dir =
+                if check.test_bin().is_some() { dir } else { dir.join(format!("@{}", check.name)) };
+            let place = dir.join(program.file_name().unwrap_or_default());
             entries.insert(item.test_program.insert(place).clone(), Entry::like(program));
         }
-        if let Some(fixtures) = &subject.fixtures {
-            let place = Path::new("fixtures").join(&own);
-            let found = archive::entries_of(fixtures, &place)?;
-            item.fixtures = (!found.is_empty()).then_some(place);
+        let mut add_folder = |dir: &Option<PathBuf>, place: PathBuf| -> Result<Option<PathBuf>> {
+            let Some(dir) = dir else { return Ok(None) };
+            let found = archive::entries_of(dir, &place)?;
+            let place = (!found.is_empty()).then_some(place);
             entries.extend(found);
-        }
+            Ok(place)
+        };
+        item.fixtures = add_folder(&subject.fixtures, Path::new("fixtures").join(&own))?;
+        let kind = if check.suite().is_some() { "suite-libraries" } else { "libraries" };
+        item.libraries = add_folder(&subject.libraries, Path::new(kind).join(&own))?;
         Ok(item)
     }
 
@@ -195,6 +205,7 @@ impl Item {
             host_build: self.host_builds.iter().find(|it| it.target.arch.is_host()).map(with_file),
             test_program: self.test_program.as_ref().map(|place| dir.join(place)),
             fixtures: self.fixtures.as_ref().map(|place| dir.join(place)),
+            libraries: self.libraries.as_ref().map(|place| dir.join(place)),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use model::{Cpu, Need, Target};
+use model::{Cpu, GlibcVersion, Need, Target};
 
 /// One command to run on a target.
 pub struct Job<'a> {
@@ -19,6 +19,10 @@ pub struct Job<'a> {
     /// The unpacked tarball, which is the working folder.
     pub tarball: PathBuf,
     pub fixtures: Option<&'a Path>,
+    pub libraries: Option<&'a Path>,
+    /// The archive of a suite's tree, and the newest glibc that its programs need.
+    pub tree: Option<&'a Path>,
+    pub glibc: Option<GlibcVersion>,
     pub host_build: Option<PathBuf>,
     /// An empty folder for the runner's own files.
     pub scratch: PathBuf,

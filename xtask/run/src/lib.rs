@@ -14,6 +14,7 @@ mod machine;
 pub mod results;
 pub mod runner;
 mod subject;
+mod suite;
 mod syscalls;
 mod verdict;
 

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use model::manifest::{self, CheckRecord, parse_versioned};
+use model::suite::Shard;
 use sys::files;
 
 /// The version of `bundle.json` and of results files.
@@ -21,6 +22,9 @@ pub struct Results {
     #[serde(default)]
     pub tools: BTreeMap<String, String>,
     pub checks: Vec<CheckRecord>,
+    /// The part of each suite that it ran, if not all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
 }
 
 impl Results {
@@ -29,7 +33,7 @@ impl Results {
         tools: BTreeMap<String, String>,
         checks: Vec<CheckRecord>,
     ) -> Results {
-        Results { schema: SCHEMA, commit, tools, checks }
+        Results { schema: SCHEMA, commit, tools, checks, shard: None }
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use model::manifest::{Artifact, CheckRecord};
 use model::{Check, Cpu, Program, Target};
 use sys::{archive, files};
 
 use crate::job::Job;
+use crate::suite;
 
 /// What a check runs against.
 #[derive(Clone)]
@@ -20,11 +21,20 @@ pub struct Subject {
     pub host_build: Option<(Artifact, PathBuf)>,
     pub test_program: Option<PathBuf>,
     pub fixtures: Option<PathBuf>,
+    /// A folder of shared libraries that neither the tarball nor a runner has.
+    pub libraries: Option<PathBuf>,
 }
 
 impl Subject {
     pub fn of(tarball: (Artifact, PathBuf), cpu: Cpu) -> Subject {
-        Subject { tarball, cpu, host_build: None, test_program: None, fixtures: None }
+        Subject {
+            tarball,
+            cpu,
+            host_build: None,
+            test_program: None,
+            fixtures: None,
+            libraries: None,
+        }
     }
 
     pub fn target(&self) -> Target {
@@ -48,19 +58,31 @@ impl Subject {
             Ok(scratch.join(folder).join(artifact.name.trim_end_matches(".tar.gz")))
         };
         let tarball = unpack(&self.tarball, "tarball")?;
+        let script = |text: String| {
+            let file = scratch.join("script/check");
+            files::write_script(&file, &text).map(|()| file)
+        };
+        let helper = self.test_program.clone().unwrap_or_default();
         Ok(Job {
             target: self.target(),
             cpu: self.cpu,
             strict: None,
             program: match &check.program {
                 Program::Shipped(path) => tarball.join(path),
-                Program::Test { .. } => self.test_program.clone().unwrap_or_default(),
+                Program::Test { .. } => helper,
+                Program::Script(_) => {
+                    script(files::read_text(&helper).context("cannot read the script")? + "\n")?
+                }
+                Program::Suite(portable) => script(suite::script(portable))?,
             },
+            tree: check.suite().and(self.test_program.as_deref()),
+            glibc: check.suite().and_then(|it| it.glibc),
             args: &check.args,
             needs: &check.needs,
             time_limit: Duration::from_secs(check.timeout),
             tarball,
             fixtures: self.fixtures.as_deref(),
+            libraries: self.libraries.as_deref(),
             host_build: self
                 .host_build
                 .as_ref()
@@ -68,7 +90,7 @@ impl Subject {
                 .transpose()?,
             scratch,
             expect: check.expect.as_deref(),
-            may_skip: check.test_bin().is_some(),
+            may_skip: matches!(check.program, Program::Test { .. } | Program::Script(_)),
             log,
         })
     }

@@ -10,7 +10,7 @@ use sys::process;
 use crate::job::{Breakdown, Finished, Job};
 
 /// A test program exits with this status when it cannot run, and its last line says why.
-const SKIP_STATUS: i32 = 77;
+pub(crate) const SKIP_STATUS: i32 = 77;
 
 #[derive(Serialize, Deserialize)]
 pub struct Verdict {

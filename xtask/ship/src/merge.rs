@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use model::manifest::{CheckRecord, Manifest, Outcome};
+use model::manifest::{CheckRecord, Level, Manifest, Outcome};
+use model::suite::{self, Shard};
 use run::results::{self, Results};
 
 /// Returns the manifest with the results in `files`, or the first reason to reject one.
 pub fn merged(manifest: Manifest, files: &[PathBuf]) -> Result<Manifest> {
-    let mut merge = Merge { manifest, answers: BTreeMap::new() };
+    let mut merge = Merge { manifest, answers: BTreeMap::new(), shards: BTreeMap::new() };
     for file in files {
         merge.add(results::read_json(file)?, &results::read_json(file)?).with_context(|| {
             format!("{} is for another build; nothing was merged", file.display())
@@ -25,6 +26,8 @@ struct Merge {
     /// The weightiest new result for each check, by the check's place in the manifest. Beside it
     /// is its stored form, which may hold more.
     answers: BTreeMap<usize, (CheckRecord, Value)>,
+    /// The parts of a suite by their number, for each place in the manifest and count of parts.
+    shards: BTreeMap<(usize, usize), BTreeMap<usize, CheckRecord>>,
 }
 
 impl Merge {
@@ -48,8 +51,14 @@ impl Merge {
                 record.artifact_sha256,
                 checks[index].artifact_sha256
             );
-            if self.answers.get(&index).is_none_or(|(other, _)| weight(&record) > weight(other)) {
-                self.answers.insert(index, (record, stored["checks"][place].clone()));
+            match results.shard.filter(|_| record.level == Level::Suite) {
+                Some(Shard { number, count }) => {
+                    let parts = self.shards.entry((index, count)).or_default();
+                    if parts.get(&number).is_none_or(|other| weight(&record) > weight(other)) {
+                        parts.insert(number, record);
+                    }
+                }
+                None => self.answer(index, record, stored["checks"][place].clone()),
             }
         }
         for (tool, version) in results.tools {
@@ -58,7 +67,18 @@ impl Merge {
         Ok(())
     }
 
+    fn answer(&mut self, index: usize, record: CheckRecord, stored: Value) {
+        if self.answers.get(&index).is_none_or(|(other, _)| weight(&record) > weight(other)) {
+            self.answers.insert(index, (record, stored));
+        }
+    }
+
     fn finish(mut self) -> Manifest {
+        for ((index, count), parts) in std::mem::take(&mut self.shards) {
+            if let Some(record) = joined(parts, count) {
+                self.answer(index, record, Value::Null);
+            }
+        }
         for (index, (record, stored)) in self.answers {
             let earlier = &mut self.manifest.checks[index];
             // A pass elsewhere must not hide a failure, but a second try on that machine may.
@@ -77,6 +97,23 @@ impl Merge {
         }
         self.manifest.update_pending();
         self.manifest
+    }
+}
+
+/// A suite's result from those of its `count` parts. Only a failure stands while some are missing.
+fn joined(parts: BTreeMap<usize, CheckRecord>, count: usize) -> Option<CheckRecord> {
+    let mut tests = Vec::from_iter(parts.values().flat_map(|part| part.tests.clone()));
+    tests.sort_by(|a, b| a.name.cmp(&b.name));
+    let is_whole = parts.keys().copied().eq(1..=count);
+    let worst = parts.into_values().min_by_key(|it| (it.outcome != Outcome::Failed, weight(it)))?;
+    let record = CheckRecord { tests, ..worst };
+    match (record.outcome, suite::fault(&record.tests, true)) {
+        (Outcome::Failed, _) => Some(record),
+        _ if !is_whole => None,
+        (Outcome::Passed, reason @ Some(_)) => {
+            Some(CheckRecord { outcome: Outcome::Failed, reason, ..record })
+        }
+        _ => Some(record),
     }
 }
 
@@ -113,7 +150,7 @@ mod tests {
                 BTreeMap::new(),
                 results.iter().map(record).collect(),
             );
-            let mut merge = Merge { manifest, answers: BTreeMap::new() };
+            let mut merge = Merge { manifest, answers: BTreeMap::new(), shards: BTreeMap::new() };
             merge.add(results, &Value::Null).unwrap();
             manifest = merge.finish();
         }
@@ -140,7 +177,11 @@ mod tests {
         for _ in 0..1000 {
             let mut json = STORED.as_bytes().to_vec();
             json[random.usize(..STORED.len())] = random.u8(32..127);
-            let mut merge = Merge { manifest: manifest.clone(), answers: BTreeMap::new() };
+            let mut merge = Merge {
+                manifest: manifest.clone(),
+                answers: BTreeMap::new(),
+                shards: BTreeMap::new(),
+            };
             if parse_versioned(&json, run::results::SCHEMA)
                 .and_then(|results| merge.add(results, &Value::Null))
                 .is_ok()

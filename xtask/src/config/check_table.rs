@@ -7,8 +7,10 @@ use anyhow::Result;
 use build::Scope;
 use build::fixtures::Fixtures;
 use model::{Check, Mistake, Program, Source, Spanned, Target, TargetName, Text, suggest};
+use sys::files;
 
 use super::raw::{LONGEST_TIMEOUT, RawCheck, RawFixtures};
+use super::suite::SUITE;
 
 const DEFAULT_TIMEOUT: u64 = 120;
 
@@ -64,13 +66,15 @@ fn command(
     places: &[PathBuf],
 ) -> Result<(Program, Vec<String>), Mistake> {
     let source = scope.source;
-    let RawCheck { run, program, args, .. } = check.get_ref();
-    match (run, program) {
-        (Some(run), None) => {
+    let RawCheck { run, program, script, args, .. } = check.get_ref();
+    let arguments = || args.as_ref().map(|it| it.get_ref().clone()).unwrap_or_default();
+    match (run, program, script) {
+        (Some(run), None, None) => {
             if let Some(args) = args {
-                return Err(
-                    source.mistake(args.span(), "`args` goes with `program`; add these to `run`")
-                );
+                return Err(source.mistake(
+                    args.span(),
+                    "`args` goes with `program` or `script`; add these to `run`",
+                ));
             }
             let [first, rest @ ..] = run.get_ref().as_slice() else {
                 return Err(source.mistake(
@@ -89,11 +93,19 @@ fn command(
             }
             Ok((Program::Shipped(path), rest.iter().map(|arg| arg.get_ref().clone()).collect()))
         }
-        (None, Some(bin)) => Ok((
-            test_program(scope, bin)?,
-            args.as_ref().map(|it| it.get_ref().clone()).unwrap_or_default(),
-        )),
-        _ => Err(source.mistake(check.span(), "give this check either `run` or `program`")),
+        (None, Some(bin), None) => Ok((test_program(scope, bin)?, arguments())),
+        (None, None, Some(name)) => {
+            let text = files::read_text(&scope.project_path(name)?).unwrap_or_default();
+            if !text.starts_with("#!") {
+                return Err(
+                    source.mistake(name.span(), "this is no script; start it with `#!/bin/sh`")
+                );
+            }
+            Ok((Program::Script(name.get_ref().into()), arguments()))
+        }
+        _ => {
+            Err(source.mistake(check.span(), "give this check either `run`, `script` or `program`"))
+        }
     }
 }
 
@@ -114,10 +126,11 @@ fn test_program(scope: &Scope, bin: &Text) -> Result<Program, Mistake> {
 /// Names a check after its program, with a number from the second on.
 fn free_name(program: &Program, taken: &mut Vec<String>) -> String {
     let base = match program {
-        Program::Shipped(path) => {
+        Program::Shipped(path) | Program::Script(path) => {
             path.file_name().unwrap_or_default().to_string_lossy().into_owned()
         }
         Program::Test { bin, .. } => bin.clone(),
+        Program::Suite(_) => SUITE.to_owned(),
     };
     let mut name = base.clone();
     for number in 2.. {

@@ -8,8 +8,10 @@ use model::{Mistake, Source, Text};
 
 /// For the generated workflows.
 #[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, expecting = "a table")]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case", expecting = "a table")]
 pub struct Github {
+    /// Whether there is just one workflow, which builds and tests.
+    pub ci_only: bool,
     /// The release of Tierone that the workflows install.
     pub download: Option<Download>,
     /// The arguments with which `cargo install` finds Tierone, in place of `download`.

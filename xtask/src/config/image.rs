@@ -154,7 +154,7 @@ fn entrypoint(
     let Some(raw) = raw else {
         let checked = product.checks.iter().find_map(|check| match &check.program {
             Program::Shipped(path) => Some(path),
-            Program::Test { .. } => None,
+            _ => None,
         });
         let program = checked.or(places.iter().find(|place| place.starts_with("bin")));
         return program.map(|path| vec![path.display().to_string()]).ok_or_else(|| {

@@ -14,6 +14,7 @@ pub mod schema;
 mod suite;
 #[cfg(test)]
 pub mod tests;
+mod uses;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -89,7 +90,10 @@ impl Config {
         let mut stems = BTreeMap::new();
         let carried =
             Vec::from_iter(tables.values().flat_map(|it| it.raw.carries.values().cloned()));
+        let mut used = BTreeMap::new();
         for (key, table) in tables {
+            let layers = table.raw.target.values().chain([&table.settings]);
+            used.insert(key.get_ref().clone(), layers.flat_map(|it| it.uses.clone()).collect());
             let product = product_table::check(&scope, &key, table, &targets, &glibc)?;
             if let Some(other) = stems.insert(product.name.to_lowercase(), product.key.clone()) {
                 let text = format!(
@@ -101,10 +105,11 @@ impl Config {
             products.insert(key.into_inner(), product);
         }
         if products.is_empty() {
-            let text = "there is no product; add `[product.NAME]` with a `package` or `make`";
+            let text = "there is no product; add `[product.NAME]` with the key of a build system, such as `package` or `cmake`";
             return Err(source.mistake(0..0, text));
         }
         product_table::check_carried(source, &carried, &products)?;
+        uses::resolve(source, &used, &mut products)?;
         Ok(Config {
             publish: publish::check(&scope, raw.publish, &products)?,
             inputs: inputs::check(&scope, raw.inputs)?,

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use build::fixtures::Fixtures;
-use build::suite::Suite;
 use build::system::Recipe;
 use build::{Builder, Settings};
+use model::suite::Suite;
 use model::{About, Arch, Cell, Check, Cpu, GlibcVersion, Identity, Libc, Target};
 use pack::contents::Places;
 use pack::format::Format;

@@ -17,7 +17,8 @@ use pack::format;
 
 use super::product::Product;
 use super::raw::{self, ProductTable, RawProduct};
-use super::{check_table, image, suite};
+use super::suite::{self, RawSuite};
+use super::{check_table, image};
 
 type Floors = BTreeMap<Arch, GlibcVersion>;
 
@@ -123,6 +124,11 @@ fn declare(
     let keys = Keys {
         span: value.span(),
         files: &table.raw.files,
+        has_suite: table
+            .raw
+            .suite
+            .as_ref()
+            .is_some_and(|it| !matches!(it.get_ref(), RawSuite::Switch(false))),
         default_features: table.raw.default_features.as_ref(),
         layers: iter::once(&table.settings).chain(table.raw.target.values()).collect(),
     };

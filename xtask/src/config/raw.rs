@@ -80,7 +80,7 @@ pub struct RawProduct {
     /// Starts the file names. By default the product's key.
     #[schemars(pattern(PLAIN_NAME))]
     pub name: Option<Text>,
-    /// By default the first package's. Required with `make`.
+    /// By default the first package's. Required with any build system but Cargo.
     #[schemars(pattern(PLAIN_NAME))]
     pub version: Option<Text>,
     /// As in Cargo.
@@ -93,7 +93,7 @@ pub struct RawProduct {
     pub targets: Option<Spanned<Vec<TargetName>>>,
     /// Do not build for these.
     pub exclude: Vec<TargetName>,
-    /// Place in the tarball = a file or folder: the project's with `package`, the build's with `make`.
+    /// Place in the tarball = a file or folder: the project's or one in `$OUT_DIR/` with `package`, and otherwise the build's.
     pub files: BTreeMap<Text, Text>,
     /// Place in the tarball = where the symbolic link leads, from the link's folder.
     pub links: BTreeMap<Text, Text>,
@@ -131,7 +131,7 @@ pub struct RawFixtures {
     pub needs: Vec<Need>,
 }
 
-/// A check, with `run` or `program`.
+/// A check, with `run`, `script` or `program`.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table, as in `[[product.NAME.check]]`")]
 pub struct RawCheck {
@@ -143,7 +143,9 @@ pub struct RawCheck {
     pub run: Option<Spanned<Vec<Text>>>,
     /// A binary of the Cargo workspace, built for the target and not shipped.
     pub program: Option<Text>,
-    /// The arguments of `program`.
+    /// A script of the project, which is not shipped and starts in the unpacked tarball.
+    pub script: Option<Text>,
+    /// The arguments of `program` or `script`.
     pub args: Option<Spanned<Vec<String>>>,
     /// Text that the check must print, on either stream.
     pub expect: Option<String>,

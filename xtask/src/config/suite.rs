@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 
-use build::suite::Suite;
+use model::suite::{Shard, Suite};
 use model::{Check, Mistake, Source, Spanned, Text};
 
 /// The name under which a suite stands among the checks.
@@ -34,6 +34,9 @@ pub struct SuiteTable {
     /// For the whole suite, in seconds, and 1800 by default. An emulator gets ten times as long.
     #[schemars(range(min = 1, max = LONGEST_TIMEOUT))]
     timeout: Option<Spanned<u64>>,
+    /// How many jobs of a GitHub workflow share the suite of each architecture.
+    #[schemars(range(min = 1, max = Shard::MOST))]
+    shards: Option<Spanned<usize>>,
 }
 
 /// By hand, as serde's untagged enums lose the places of a table's mistakes.
@@ -88,10 +91,15 @@ pub fn check(
         return Err(source
             .mistake(bad.span(), format!("give a time limit of 1 to {LONGEST_TIMEOUT} seconds")));
     }
+    if let Some(bad) = table.shards.as_ref().filter(|it| !(1..=Shard::MOST).contains(it.get_ref()))
+    {
+        return Err(source.mistake(bad.span(), format!("give 1 to {} shards", Shard::MOST)));
+    }
     let skip = table.skip.iter().map(|(name, reason)| Ok((name.clone(), source.line(reason)?)));
     Ok(Some(Suite {
         skip: skip.collect::<Result<_, Mistake>>()?,
         run: table.run.map(Spanned::into_inner),
+        shards: table.shards.map_or(1, Spanned::into_inner),
         timeout: table.timeout.map_or(DEFAULT_TIMEOUT, Spanned::into_inner),
     }))
 }

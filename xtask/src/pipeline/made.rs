@@ -44,7 +44,7 @@ impl Made {
         let mut repeats = Vec::new();
         for (step, result) in ended {
             match result {
-                Ok(Output::Packaged(Packaged { artifacts, sbom: (sbom, file) })) => {
+                Ok(Output::Packaged(Packaged { artifacts, sbom: (sbom, file), .. })) => {
                     made.files.insert(sbom.name.clone(), file);
                     made.manifest.extras.push(sbom);
                     for (artifact, file) in artifacts {

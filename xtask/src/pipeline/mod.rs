@@ -4,6 +4,7 @@ mod made;
 mod output;
 mod schedule;
 mod steps;
+mod suite;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -111,7 +112,10 @@ pub fn run(project: &Project, plan: &Plan, manner: Manner) -> Result<Made> {
         if manner.verbose {
             line.announce();
         }
+        let used = config.products[&cell.product].settings(cell.target).uses.iter();
+        let build_of = |key: &String| Step::Build(config.products[key].cell(cell.target));
         let work = Work {
+            uses: used.map(|key| store.slot(build_of(key).id()).dir()).collect(),
             shop,
             shared: project.shared(),
             bench,
@@ -160,11 +164,10 @@ fn task(planned: &Planned, config: &Config, bench: Bench) -> Task<Resource> {
             Step::Build(cell) | Step::TestProgram { cell, .. } | Step::CargoTest(cell) => {
                 Some(Resource::BuildFolder(cell.target))
             }
-            Step::Suite(cell)
-                if !config.products[&cell.product].recipe.cargo_packages().is_empty() =>
-            {
-                Some(Resource::BuildFolder(cell.target))
-            }
+            Step::Suite(cell) => match config.products[&cell.product].recipe.cargo_packages() {
+                [] => queue(cell, None),
+                _ => Some(Resource::BuildFolder(cell.target)),
+            },
             Step::Check { cell, name, .. } => queue(cell, Some(name)),
             Step::CheckImage(cell) => queue(cell, None),
             _ => None,

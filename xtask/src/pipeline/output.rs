@@ -23,6 +23,8 @@ pub struct Packaged {
     /// The tarball comes first.
     pub artifacts: Vec<(Artifact, PathBuf)>,
     pub sbom: (Extra, PathBuf),
+    /// The shared libraries of Debian's that its checks need.
+    pub libraries: Option<PathBuf>,
 }
 
 pub struct BuiltImage {
@@ -74,6 +76,12 @@ impl<'a> Inputs<'a> {
 
     pub fn tarball(&self, cell: &Cell) -> &'a (Artifact, PathBuf) {
         self.artifact(cell, ArtifactKind::Tarball)
+    }
+
+    pub fn libraries(&self, cell: &Cell) -> Option<PathBuf> {
+        find!(self, Output::Packaged(it) if it.artifacts[0].0.cell() == *cell => it)?
+            .libraries
+            .clone()
     }
 
     pub fn test_program(&self) -> Option<PathBuf> {

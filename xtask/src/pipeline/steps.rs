@@ -1,14 +1,15 @@
 //! Hands each step's settings and inputs to the crate that does it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
 use build::system::cargo;
 use build::{Build, Builder, Workshop, fixtures};
 use model::manifest::{ArtifactKind, CheckRecord, Level, Outcome};
-use model::{Cell, Cpu, Libc, Runner, Target};
+use model::{Cell, Component, Cpu, Libc, Runner, Target};
 use pack::audit::{self, Terms};
 use pack::contents::Contents;
 use pack::format::image;
@@ -16,12 +17,12 @@ use pack::installed::Installation;
 use pack::inventory::{self, Inventory};
 use pack::package;
 use pack::shared::Shared;
-use run::runner::local;
-use run::{Bench, Checked, Machine, Subject, Verdict, baseline};
-use sys::{Slot, process};
+use run::{Bench, Checked, Subject, Verdict, baseline};
+use sys::Slot;
 
 use super::output::{BuiltImage, Checks, Inputs, Output, Packaged};
-use crate::config::{CARGO_TEST, Product, SUITE};
+use super::suite::SuiteRun;
+use crate::config::{CARGO_TEST, Product};
 use crate::plan::Step;
 
 /// One step of one product on one target.
@@ -31,6 +32,8 @@ pub struct Work<'a> {
     pub bench: Bench<'a>,
     pub products: &'a BTreeMap<String, Product>,
     pub cell: &'a Cell,
+    /// The folders of the builds that the product uses.
+    pub uses: Vec<PathBuf>,
     pub inputs: Inputs<'a>,
     pub slot: &'a Slot<'a>,
 }
@@ -58,7 +61,15 @@ impl Work<'_> {
                 Output::Checked(Checks { results: vec![self.own_tests()?], ..Checks::default() })
             }
             Step::Suite(_) => {
-                Output::Checked(Checks { results: vec![self.suite()?], ..Checks::default() })
+                let run = SuiteRun {
+                    recipe: &*product.recipe,
+                    suite: product.suite.as_ref().context("there is no suite")?,
+                    build: self.build(),
+                    bench: self.bench,
+                    subject: self.subject(),
+                    slot,
+                };
+                Output::Checked(run.perform()?)
             }
             Step::CheckInstalled(_, kind) => Output::Checked(Checks {
                 results: self.check_installed(*kind)?,
@@ -91,12 +102,21 @@ impl Work<'_> {
         Build {
             shop: self.shop,
             target,
+            cpu: self.cpu(),
             version: &product.version,
             settings: product.settings(target),
             glibc_floor: product.glibc_floor(target),
             shared_libc: target.libc == Libc::Gnu || product.recipe.needs_shared_libc(),
             keeps_tree: false,
+            uses: &self.uses,
             files: &product.files,
+        }
+    }
+
+    fn subject(&self) -> Subject {
+        Subject {
+            libraries: self.inputs.libraries(self.cell),
+            ..Subject::of(self.inputs.tarball(self.cell).clone(), self.cpu())
         }
     }
 
@@ -127,10 +147,21 @@ impl Work<'_> {
     fn package(&self) -> Result<Packaged> {
         let (product, target, store) = (self.product(), self.cell.target, self.shared.store);
         let Product { recipe, settings, .. } = product;
+        let mut components = build::product::runtime(&**recipe, settings, self.shared.tools)?;
+        for used in self.products.values() {
+            let users = settings.iter().filter(|(_, it)| it.uses.contains(&used.key));
+            let libcs = BTreeSet::from_iter(users.map(|(target, _)| target.libc));
+            if !libcs.is_empty() {
+                let only_on = libcs.first().copied().filter(|_| libcs.len() == 1);
+                let component =
+                    build::product::as_component(&*used.recipe, used.identity(), self.shop)?;
+                components.push(Component { only_on, ..component });
+            }
+        }
         let inventory = Inventory::of(
             store,
             product.identity(),
-            build::product::runtime(&**recipe, settings, self.shared.tools)?,
+            components,
             &(format!("{recipe:?}"), settings, &self.shop.source.digest),
             || recipe.dependencies(self.shop, settings),
         )?;
@@ -148,6 +179,11 @@ impl Work<'_> {
             }
         }
         let formats = product.formats_on(target);
+        let libraries = (!linkage.packages.is_empty()).then(|| {
+            let slot = self.slot.beside(format!("libraries/{}/{target}", product.key));
+            let programs = Vec::from_iter(contents.elf_files().map(|(_, file)| file.to_owned()));
+            build::product::libraries(self.build(), &programs, linkage, &slot)
+        });
         Ok(Packaged {
             artifacts: package::run(
                 self.shared,
@@ -159,6 +195,7 @@ impl Work<'_> {
                 self.slot,
             )?,
             sbom: (inventory.sbom.clone(), inventory.sbom_file()),
+            libraries: libraries.transpose()?,
         })
     }
 
@@ -168,9 +205,12 @@ impl Work<'_> {
         let subject = Subject {
             host_build: host_build
                 .map(|host| self.inputs.tarball(&self.product().cell(host)).clone()),
-            test_program: self.inputs.test_program(),
+            test_program: self
+                .inputs
+                .test_program()
+                .or(check.script().map(|it| self.shop.root.join(it))),
             fixtures: self.inputs.fixtures(),
-            ..Subject::of(self.inputs.tarball(self.cell).clone(), self.cpu())
+            ..self.subject()
         };
         let usual = self.bench.check(check, &subject, self.slot)?;
         let again =
@@ -187,12 +227,11 @@ impl Work<'_> {
 
     fn own_tests(&self) -> Result<Checked> {
         let (build, target) = (self.build(), self.cell.target);
-        let (runner, emulator) = match (build.settings.builder, Runner::for_target(target)) {
-            (Builder::Cross, _) => ("cross", Vec::new()),
-            (_, Runner::Native) => (Runner::Native.name(), Vec::new()),
-            (_, runner) => (runner.name(), local::qemu_user(self.shared.tools, self.cpu())?),
+        let runner = match build.settings.builder {
+            Builder::Cross => "cross",
+            _ => Runner::for_target(target).name(),
         };
-        let verdict = match self.product().recipe.test(build, &emulator, self.slot) {
+        let verdict = match self.product().recipe.test(build, self.slot) {
             Ok(()) => Verdict::PASSED,
             Err(error) => Verdict::failed("`cargo test` failed".to_owned(), format!("  {error:#}")),
         };
@@ -204,59 +243,16 @@ impl Work<'_> {
         }))
     }
 
-    /// Only a pass is remembered.
-    fn suite(&self) -> Result<Checked> {
-        let (product, build, slot) = (self.product(), self.build(), self.slot);
-        let suite = product.suite.as_ref().context("there is no suite")?;
-        let (tarball, runner) =
-            (&self.inputs.tarball(self.cell).0, Runner::for_target(build.target));
-        let Machine { emulated, kernel, cpu, .. } =
-            self.bench.fleet.machine(&runner, self.shared.tools, self.cpu())?;
-        let record = CheckRecord {
-            level: Level::Suite,
-            required: true,
-            emulated,
-            kernel: Some(kernel),
-            cpu: Some(cpu),
-            ..CheckRecord::blank(tarball, SUITE, runner.name())
-        };
-        let built = slot.beside(Step::Build(self.cell.clone()).id());
-        let tools = runner
-            .tools(build.target, &[])
-            .into_iter()
-            .map(|tool| Ok(self.shared.tools.get(tool)?.version));
-        let key = (
-            suite,
-            &record,
-            built.kept_key(),
-            &self.shop.source.digest,
-            tools.collect::<Result<Vec<_>>>()?,
-        );
-        if let Some(record) = slot.reuse::<CheckRecord>(&key)?.filter(|_| !self.bench.again) {
-            return Ok(record.into());
-        }
-        slot.begin()?;
-        let (tests, fault) =
-            build::product::suite(&*product.recipe, build, suite, &built, &slot.log())?;
-        let verdict = fault.map_or(Verdict::PASSED, |fault| {
-            Verdict::failed(fault, process::log_excerpt(&slot.log()))
-        });
-        let checked = verdict.enter(CheckRecord { tests, ..record.clone() });
-        if checked.details.is_none() {
-            slot.keep(&key, &checked.record)?;
-        }
-        Ok(checked)
-    }
-
     fn check_installed(&self, kind: ArtifactKind) -> Result<Vec<Checked>> {
         let product = self.product();
         let format = product.formats.iter().find(|format| format.kind() == kind);
         let installation = Installation {
+            root: self.shop.root,
             manager: format.and_then(|it| it.manager()).context("nothing installs this format")?,
             package: self.inputs.artifact(self.cell, kind),
             subject: &Subject {
                 fixtures: self.inputs.subject().and_then(|it| it.fixtures.clone()),
-                ..Subject::of(self.inputs.tarball(self.cell).clone(), self.cpu())
+                ..self.subject()
             },
             smoke_checks: product
                 .checks_on(self.cell.target)

@@ -137,12 +137,24 @@ impl Draft<'_> {
         })
     }
 
-    fn package(&mut self, product: &Product, cell: &Cell) -> usize {
+    fn build(&mut self, product: &Product, cell: &Cell) -> usize {
         let builder = product.settings(cell.target).builder;
         let tools = compilers(builder, cell.target)
             .into_iter()
             .chain(product.recipe.tools(builder, cell.target));
-        let build = self.add(Step::Build(cell.clone()), tools, Vec::new());
+        let after = self.used(product, cell);
+        self.add(Step::Build(cell.clone()), tools, after)
+    }
+
+    /// The builds that a product's compilers see.
+    fn used(&mut self, product: &Product, cell: &Cell) -> Vec<usize> {
+        let products = &self.config.products;
+        let used = product.settings(cell.target).uses.iter().map(|key| &products[key]);
+        used.map(|used| self.build(used, &used.cell(cell.target))).collect()
+    }
+
+    fn package(&mut self, product: &Product, cell: &Cell) -> usize {
+        let build = self.build(product, cell);
         let mut after = vec![self.add(Step::Audit(cell.clone()), [], vec![build])];
         for carried in product.carries.values().map(|key| &self.config.products[key]) {
             after.extend(carried.cells().map(|cell| self.package(carried, &cell)));
@@ -174,21 +186,26 @@ impl Draft<'_> {
                 bin: bin.clone(),
             };
             let tools = compilers(builder, target).into_iter().chain(cargo::tools(builder, target));
-            after.push(self.add(step, tools, Vec::new()));
+            let used = self.used(product, cell);
+            after.push(self.add(step, tools, used));
         }
         if let Some(fixtures) = &product.fixtures {
             let tools = compilers(builder.on_host(), target)
                 .into_iter()
                 .chain([builder.compiler(target)])
                 .chain(host_jvms(&fixtures.needs));
-            after.push(self.add(Step::Fixtures(cell.clone()), tools, Vec::new()));
+            let used = self.used(product, cell);
+            after.push(self.add(Step::Fixtures(cell.clone()), tools, used));
         }
         let step = Step::Check { cell: cell.clone(), name: check.name.clone(), host_build };
         self.add(step, self.config.runners.tools(target, &check.needs), after)
     }
 
     fn own_tests(&mut self, step: Step, product: &Product, cell: &Cell) {
-        let mut tools = Runner::for_target(cell.target).tools(cell.target, &[]);
+        let mut tools = match step {
+            Step::Suite(_) => self.config.runners.tools(cell.target, &[]),
+            _ => Runner::for_target(cell.target).tools(cell.target, &[]),
+        };
         tools.retain(|_| product.settings(cell.target).builder != Builder::Cross);
         let package = self.package(product, cell);
         self.add(step, tools, vec![package]);

@@ -55,6 +55,9 @@ jobs:
       BUNDLE: ${{ matrix.bundle }}
       IMAGE: ${{ matrix.image }}
       RESULTS: results/${{ matrix.name }}.json
+#% if has_shards
+      SHARD: ${{ matrix.shard || '1/1' }}
+#% endif
       TARGET: ${{ matrix.target }}
     steps:
       - uses: <% action("download-artifact") %>
@@ -75,7 +78,7 @@ jobs:
         run: tar -xzf "$BUNDLE.tar.gz"
       - name: Run the checks
         if: ${{ !matrix.image }}
-        run: '"$BUNDLE/tierone" check --target "$TARGET" --out "$RESULTS"'
+        run: '"$BUNDLE/tierone" check --target "$TARGET"{% if has_shards %} --shard "$SHARD"{% endif %} --out "$RESULTS"'
       - name: Run the checks on a musl JVM
         if: ${{ matrix.image }}
         run: |

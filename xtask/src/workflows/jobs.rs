@@ -1,6 +1,6 @@
 //! The matrix of check jobs: which GitHub machine gets each architecture's bundle.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -21,7 +21,7 @@ pub struct Machines {
     riscv64_labels: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Job {
     name: String,
     runs_on: Vec<String>,
@@ -34,6 +34,9 @@ pub struct Job {
     emulated: bool,
     /// Whether the machine is thrown away afterwards, and lets the job change its settings.
     disposable: bool,
+    /// What `--shard` takes, if several jobs share the suites.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shard: Option<String>,
 }
 
 impl Machines {
@@ -61,8 +64,15 @@ impl Machines {
 
     /// A job for each architecture with checks, and one for each musl JVM that they need.
     pub fn jobs(&self, config: &Config, plan: &Plan) -> Vec<Job> {
-        let mut wanted = BTreeSet::new();
+        let (mut wanted, mut shards) = (BTreeSet::new(), BTreeMap::new());
         for planned in &plan.steps {
+            if let Step::Suite(cell) = &planned.step
+                && let Some(suite) = &config.products[&cell.product].suite
+            {
+                wanted.insert((cell.target.arch, None));
+                let most = shards.entry(cell.target.arch).or_insert(1);
+                *most = suite.shards.max(*most);
+            }
             let Step::Check { cell, name, .. } = &planned.step else {
                 continue;
             };
@@ -74,7 +84,17 @@ impl Machines {
                 .filter(|&it| has_alpine_jdk(cell.target, it));
             wanted.extend(versions.map(|version| (cell.target.arch, Some(version))));
         }
-        wanted.into_iter().map(|(arch, jvm)| self.job(arch, jvm)).collect()
+        let share = |(arch, jvm): (Arch, Option<u16>)| {
+            let (job, count) = (self.job(arch, jvm), shards.get(&arch).filter(|_| jvm.is_none()));
+            let Some(&count @ 2..) = count else { return vec![job] };
+            let part = |number| Job {
+                name: format!("{}-{number}-of-{count}", job.name),
+                shard: Some(format!("{number}/{count}")),
+                ..job.clone()
+            };
+            (1..=count).map(part).collect()
+        };
+        wanted.into_iter().flat_map(share).collect()
     }
 
     fn job(&self, arch: Arch, musl_jvm: Option<u16>) -> Job {
@@ -103,6 +123,7 @@ impl Machines {
             image,
             emulated: cpu != arch,
             disposable,
+            shard: None,
         }
     }
 }

@@ -27,6 +27,8 @@ enum Kind {
     Ci,
     Release,
     Nightly,
+    /// The only one of a project that publishes nothing.
+    Test,
 }
 
 impl Kind {
@@ -35,6 +37,7 @@ impl Kind {
             Kind::Ci => "CI",
             Kind::Release => "Release",
             Kind::Nightly => "Nightly",
+            Kind::Test => "Targets",
         }
     }
 
@@ -55,18 +58,24 @@ pub fn stale(config: &Config) -> Vec<(PathBuf, String)> {
     let action = format!(".github/actions/{}", place::action_name(&top.join(".github/actions")));
     let origin = install::choose(config);
     let shared = context! {
-        header => format!("{HEADER} Run that again instead of editing."),
-        folder => folder.components().as_path().to_string_lossy(),
-        action_folder => &action,
-        builder => Arch::X64.row().ci_label,
-        has_rust => config.workspace.is_some(),
-        setup => &config.github.setup,
-        nightly => &config.github.nightly,
-        tests => Serde(test_targets(config)),
-        ..install::values(origin.as_ref())
-    };
+            header => format!("{HEADER} Run that again instead of editing."),
+            folder => folder.components().as_path().to_string_lossy(),
+            action_folder => &action,
+            builder => Arch::X64.row().ci_label,
+            has_rust => config.workspace.is_some(),
+            has_shards => config.products.values().flat_map(|it| &it.suite).any(|it| it.shards > 1),
+    setup => &config.github.setup,
+            nightly => &config.github.nightly,
+            tests => Serde(test_targets(config)),
+            ..install::values(origin.as_ref())
+        };
     let dir = top.join(".github/workflows");
-    let mut all = Vec::from([Kind::Ci, Kind::Release, Kind::Nightly].map(|kind| {
+    let kinds: &[Kind] = if config.github.ci_only {
+        &[Kind::Test]
+    } else {
+        &[Kind::Ci, Kind::Release, Kind::Nightly]
+    };
+    let mut all = Vec::from_iter(kinds.iter().map(|&kind| {
         let file = place::file_name(&dir, &kind.stem());
         (dir.join(&file), render(kind, &file, &shared))
     }));
@@ -88,7 +97,7 @@ fn render(kind: Kind, file: &str, shared: &Value) -> String {
         // A release trusts nothing that another run left behind.
         cached => kind != Kind::Release,
         release_flags => match kind {
-            Kind::Ci => "",
+            Kind::Ci | Kind::Test => "",
             Kind::Release => " --tag \"$GITHUB_REF_NAME\"",
             Kind::Nightly => " --nightly",
         },

@@ -5,7 +5,8 @@ use anyhow::Result;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Error, UndefinedBehavior, Value};
 
-const TEMPLATES: [(&str, &str); 9] = [
+const TEMPLATES: [(&str, &str); 10] = [
+    ("targets", include_str!("targets.yml")),
     ("action", include_str!("action.yml")),
     ("ci", include_str!("ci.yml")),
     ("release", include_str!("release.yml")),

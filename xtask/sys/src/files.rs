@@ -95,6 +95,11 @@ pub fn copy_all(root: &Path, paths: &[PathBuf], to: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Copies a file, or a folder with all that is in it.
+pub fn copy_whole(from: &Path, to: &Path) -> Result<()> {
+    if from.is_dir() { copy_all(from, &list(from, |_| true)?, to) } else { copy(from, to) }
+}
+
 /// Copies a file, or a link as a link.
 pub fn copy_entry(from: &Path, to: &Path) -> Result<()> {
     match fs::read_link(from) {

@@ -133,11 +133,9 @@ impl Slot<'_> {
         Ok(current.then_some(stamp.result))
     }
 
-    /// The digest of the kept result's inputs.
-    pub fn kept_key(&self) -> Option<String> {
-        let stamp =
-            serde_json::from_slice::<Stamp<serde::de::IgnoredAny>>(&fs::read(self.stamp()).ok()?);
-        Some(stamp.ok()?.key)
+    /// Changes with the kept result, its inputs and its files.
+    pub fn kept_digest(&self) -> Option<String> {
+        fs::read(self.stamp()).ok().map(digest::of_bytes)
     }
 
     /// Forgets the kept result and returns the emptied output folder.

@@ -107,7 +107,8 @@ fn installed_from_its_own_release_it_does_the_whole_job_without_rust() {
         return;
     }
     let project = Project::tool();
-    let mut release = project.command(&format!("release --target {} --out", NATIVE.replace("gnu", "musl")));
+    let mut release =
+        project.command(&format!("release --target {} --out", NATIVE.replace("gnu", "musl")));
     release.arg(project.path("../release")).current_dir(PACKAGE);
     let work = Path::new(env!("CARGO_TARGET_TMPDIR")).join("own-release");
     finish(release.env("TIERONE_WORK_DIR", work)).succeeds();

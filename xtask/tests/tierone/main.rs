@@ -49,6 +49,7 @@ mod usage;
 mod vm;
 mod workflow_trust;
 mod workflows;
+mod world;
 
 fn main() -> std::process::ExitCode {
     tierone_harness::run()

@@ -10,9 +10,11 @@ pub mod rustc;
 mod shelf;
 pub mod tool;
 mod toolbox;
+pub mod world;
 
 pub use self::shelf::{Installed, Shelf, Status};
 pub use self::toolbox::Tools;
+pub use self::world::World;
 
 /// For building the program for boards where no checkout is at hand.
 pub const SOURCE: model::CrateSource =

@@ -20,11 +20,17 @@ use crate::tool::{
 pub struct Tools {
     pub shelf: Shelf,
     used: Mutex<BTreeMap<Tool, Installed>>,
+    /// Why each of those that the run can do without is not to be had.
+    given_up: Mutex<BTreeMap<Tool, String>>,
 }
 
 impl Tools {
     pub fn new(project: &Path) -> Result<Tools> {
-        Ok(Tools { shelf: Shelf::new(project)?, used: Mutex::default() })
+        Ok(Tools {
+            shelf: Shelf::new(project)?,
+            used: Mutex::default(),
+            given_up: Mutex::default(),
+        })
     }
 
     /// Says how things stand, without the network and without changing anything.
@@ -79,6 +85,16 @@ impl Tools {
         };
         self.used.lock().unwrap().insert(tool, installed.clone());
         Ok(installed)
+    }
+
+    /// As [`Tools::get`], for a tool that the run can do without. A failed download is not repeated.
+    pub fn get_if_possible(&self, tool: Tool) -> Result<Installed> {
+        if let Some(cause) = self.given_up.lock().unwrap().get(&tool) {
+            bail!("{cause}");
+        }
+        self.get(tool).inspect_err(|error| {
+            self.given_up.lock().unwrap().insert(tool, format!("{error:#}"));
+        })
     }
 
     /// The emulator of `arch`.

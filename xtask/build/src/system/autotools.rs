@@ -8,6 +8,8 @@ use fs_err as fs;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use model::manifest::TestRecord;
+use model::suite::{Ran, Suite, Test};
 use model::{Text, Tool};
 use sys::files;
 
@@ -15,7 +17,7 @@ use super::draft::{self, Guess};
 use super::make;
 use super::steps::Steps;
 use super::tree::{PREFIX, Tree};
-use crate::suite::{Ran, Suite};
+use crate::suite;
 
 /// A build with `configure` and Make, in a private copy of the source for each target.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -56,6 +58,7 @@ impl Steps for Autotools {
     const NAME: &str = "autotools";
     const KEY: &str = "autotools";
     const MARKERS: &[&str] = &["configure", "configure.ac", "configure.in"];
+    const BUILDS_WHILE_TESTING: bool = true;
 
     fn tools(&self) -> Vec<Tool> {
         vec![Tool::Make]
@@ -105,7 +108,11 @@ impl Steps for Autotools {
         if tree.parallel && tree.source.join("Makefile.am").exists() {
             make.arg(format!("--jobs={}", tree.build.shop.width));
         }
-        make::test(tree, make, suite)
+        tree.test_by_lines(&make::testing(tree, make), suite)
+    }
+
+    fn list_tests(&self, tree: &Tree, _: &Suite) -> Result<(Vec<Test>, Vec<TestRecord>)> {
+        Ok((vec![suite::as_test(&make::testing(tree, make::command(tree)?))], Vec::new()))
     }
 
     fn draft(dir: &Path, _: &Path) -> Result<String> {

@@ -11,15 +11,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use model::manifest::{Outcome, TestRecord};
+use model::suite::{Ran, Suite, Test};
 use model::{Component, Target, Tool};
 use sys::{digest, files, process};
 
 use super::draft::{self, Guess};
 use super::steps::Steps;
 use super::tree::Tree;
-use crate::documents;
-use crate::suite::{self, Ran, Suite};
 use crate::workshop::Workshop;
+use crate::{documents, key, suite};
 
 /// A Go build, in a private copy of the source for each target.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -68,7 +68,7 @@ impl Go {
             // Go's cache would not notice that the compiler behind the script has changed.
             go.env(
                 "GOCACHE",
-                build.dir().join(format!("go-{}", &digest::of_value(&build.key()?)?[..12])),
+                build.dir().join(format!("go-{}", &digest::of_value(&key::of(build)?)?[..12])),
             );
         }
         Ok(go)
@@ -113,7 +113,7 @@ impl Steps for Go {
     fn build(&self, tree: &Tree) -> Result<PathBuf> {
         let mut list = self.command(tree, "list")?;
         list.args(&self.options).args(["-f", "{{.Name}}"]).args(self.packages());
-        let names = process::output_logged(tree.supervised(&list, None)?, tree.log)?;
+        let names = tree.ask(&list)?;
         let mut go = self.command(tree, "build")?;
         // Go refuses a folder for the programs of a library, which has none.
         if String::from_utf8_lossy(&names).lines().any(|name| name == "main") {
@@ -137,13 +137,43 @@ impl Steps for Go {
         go.args(["-json", "-count=1", "-vet=off", "-timeout=0"])
             .args(suite.skip_pattern().map(|it| format!("-skip={it}")));
         let limit = suite.time_limit(tree.build.target);
-        let mut command =
-            tree.supervised(go.args(&self.options).arg(EVERY_PACKAGE), Some(limit))?;
-        command.expression = command.expression.stdout_path(&events);
-        let succeeded = suite::execute(command, limit, tree.log)?;
+        let command = tree.supervised(go.args(&self.options).arg(EVERY_PACKAGE), Some(limit));
+        let succeeded = suite::execute_into(command, limit, &events, tree.log)?;
         let (tests, failures) = results(&files::read_text(&events).unwrap_or_default());
         process::open_log(tree.log)?.write_all(failures.as_bytes())?;
         Ok(Ran { succeeded, tests })
+    }
+
+    fn list_tests(&self, tree: &Tree, suite: &Suite) -> Result<(Vec<Test>, Vec<TestRecord>)> {
+        const TESTED: &str = "{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}} {{.Dir}}{{end}}";
+        let listed = tree.ask(self.command(tree, "list")?.args(&self.options).args([
+            "-f",
+            TESTED,
+            EVERY_PACKAGE,
+        ]))?;
+        let mut tests = Vec::new();
+        for (package, dir) in
+            String::from_utf8(listed)?.lines().filter_map(|line| line.split_once(' '))
+        {
+            let program = tree.objects().join(format!("tests/{}", tests.len()));
+            tree.run(
+                self.command(tree, "test")?
+                    .args(["-c", "-vet=off", "-o"])
+                    .arg(&program)
+                    .args(&self.options)
+                    .arg(package),
+            )?;
+            let mut run = Command::new(program);
+            run.current_dir(dir)
+                .arg("-test.v")
+                .args(suite.skip_pattern().map(|it| format!("-test.skip={it}")));
+            tests.push(Test {
+                name: package.to_owned(),
+                group: tests.len(),
+                ..suite::as_test(&run)
+            });
+        }
+        Ok((tests, Vec::new()))
     }
 
     fn links_c(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Result, anyhow, ensure};
 use fs_err as fs;
@@ -10,23 +11,25 @@ use log::warn;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::Value;
 
+use model::suite::{Ran, Suite};
 use model::{About, Component, Mistake, Target, Tool, Unread, document};
-use sys::{Slot, files, process};
+use sys::{Slot, files};
+use tools::World;
 
-use super::interface::{BuildSystem, Declared, Keys, Recipe};
+use super::interface::{BuildSystem, Built, Declared, Keys, Recipe};
 use super::origin::{Origin, OriginKeys};
+use super::staging;
 use super::steps::Steps;
 use super::tree::Tree;
-use super::{make, staging};
-use crate::documents;
 use crate::order::{Build, TOOLS};
 use crate::scope::Scope;
 use crate::settings::{Builder, Settings};
 use crate::source::WorkCopy;
-use crate::suite::{Ran, Suite};
+use crate::suite::{self, Listed};
 use crate::toolchain::Toolchain;
 use crate::toolchain::c_tools::{CTools, Shipping};
 use crate::workshop::Workshop;
+use crate::{documents, key, uses, world};
 
 /// Says where a kept tree has its source.
 const FOLDERS: &str = "folders.json";
@@ -135,9 +138,11 @@ impl<S: Steps> TreeRecipe<S> {
         [top, source]: [PathBuf; 2],
         slot: &Slot,
         log: &'a Path,
+        world: World,
     ) -> Result<Tree<'a>> {
-        let has_libraries =
-            self.installs || self.outputs.keys().any(|place| place.starts_with("lib"));
+        let has_libraries = self.installs
+            || !build.uses.is_empty()
+            || self.outputs.keys().any(|place| place.starts_with("lib"));
         let shipping = Some(Shipping { dir: &top, has_libraries });
         let c_tools = CTools::write(build, toolchain, &slot.scratch().join(TOOLS), shipping)?;
         Ok(Tree {
@@ -145,17 +150,41 @@ impl<S: Steps> TreeRecipe<S> {
             source,
             scratch: slot.scratch(),
             c_tools,
+            world,
             log,
             parallel: self.steps.is_parallel() && build.shop.width > 1,
             shared_jobs: false.into(),
         })
     }
 
+    fn kept_tree<'a>(
+        &self,
+        Built { build, toolchain, slot }: Built<'a>,
+        log: &'a Path,
+    ) -> Result<Tree<'a>> {
+        let folders = serde_json::from_slice(&fs::read(slot.scratch().join(FOLDERS))?)?;
+        self.tree(build, toolchain, folders, slot, log, world::for_tests(build, &slot.scratch())?)
+    }
+
+    fn own_command(&self, tree: &Tree, suite: &Suite) -> Result<Option<Command>> {
+        let Some([program, arguments @ ..]) = suite.run.as_deref() else { return Ok(None) };
+        let (mut command, dir) = (tree.command(program)?, self.steps.test_folder(tree));
+        command.args(arguments).current_dir(&dir).env("PWD", &dir);
+        Ok(Some(command))
+    }
+
     fn fill(&self, build: Build, toolchain: &dyn Toolchain, slot: &Slot, out: &Path) -> Result<()> {
         let (copy, source) = self.origin.fresh_copy(build.shop, slot)?;
         let (folders, log) = ([copy.dir.clone(), source], slot.log());
         files::write(&slot.scratch().join(FOLDERS), serde_json::to_vec(&folders)?)?;
-        let mut tree = self.tree(build, toolchain, folders, slot, &log)?;
+        let mut tree = self.tree(
+            build,
+            toolchain,
+            folders,
+            slot,
+            &log,
+            world::for_build(build, &slot.scratch())?,
+        )?;
         let attempt =
             |tree: &Tree| self.steps.build(tree).and_then(|dir| self.collect(tree, &dir, out));
         let mut built = attempt(&tree);
@@ -174,7 +203,8 @@ impl<S: Steps> TreeRecipe<S> {
                 );
             }
         }
-        built.map_err(|error| explain(error, &copy, &log))?;
+        built.map_err(|error| explain(tree.world.explain(error), &copy))?;
+        uses::ship(build, out)?;
         if self.origin.own_folder().is_none() {
             let taken = Vec::from_iter(self.outputs.keys().cloned());
             for (place, file) in documents::find(&[tree.source, copy.dir], &taken) {
@@ -204,10 +234,7 @@ impl<S: Steps> TreeRecipe<S> {
                 built.display(),
                 dir.display()
             );
-            match from.is_dir() {
-                true => files::copy_all(&from, &files::list(&from, |_| true)?, &out.join(place))?,
-                false => files::copy(&from, &out.join(place))?,
-            }
+            files::copy_whole(&from, &out.join(place))?;
         }
         Ok(())
     }
@@ -225,28 +252,45 @@ impl<S: Steps> Recipe for TreeRecipe<S> {
             format!("{self:?}"),
             self.origin.digests(build.shop)?,
             versions.collect::<Result<Vec<_>>>()?,
-            build.key()?,
+            key::of(build)?,
+            world::key(build),
         );
         build.reuse_or(slot, &key, |out| self.fill(build, toolchain, slot, out))
     }
 
-    fn suite(
-        &self,
-        build: Build,
-        toolchain: &dyn Toolchain,
-        suite: &Suite,
-        built: &Slot,
-        log: &Path,
-    ) -> Result<Ran> {
-        let folders = serde_json::from_slice(&fs::read(built.scratch().join(FOLDERS))?)?;
-        let tree = self.tree(build, toolchain, folders, built, log)?;
-        let Some([program, arguments @ ..]) = suite.run.as_deref() else {
-            return self.steps.test(&tree, suite);
+    fn suite(&self, built: Built, suite: &Suite, log: &Path) -> Result<Ran> {
+        let tree = self.kept_tree(built, log)?;
+        match self.own_command(&tree, suite)? {
+            Some(command) => tree.test_by_lines(&command, suite),
+            None => self.steps.test(&tree, suite),
+        }
+    }
+
+    fn list_tests(&self, built: Built, suite: &Suite, log: &Path) -> Result<Listed> {
+        let tree = self.kept_tree(built, log)?;
+        let (mut tests, unsent) = match self.own_command(&tree, suite)? {
+            Some(command) => (vec![suite::as_test(&command)], Vec::new()),
+            None => self.steps.list_tests(&tree, suite)?,
         };
-        let (mut command, dir) = (tree.command(program)?, self.steps.test_folder(&tree));
-        let succeeded =
-            tree.test(command.args(arguments).current_dir(&dir).env("PWD", &dir), suite)?;
-        Ok(make::results::read(&tree.printed(), &command, succeeded, suite))
+        for test in &mut tests {
+            test.env.splice(
+                ..0,
+                tree.c_tools.variables().into_iter().map(|(name, it)| (name.to_owned(), it)),
+            );
+        }
+        let is_needed = |path: &Path| {
+            path.starts_with("source")
+                || path.starts_with("objects") && path.extension().is_none_or(|it| it != "o")
+        };
+        Ok(Listed { tests, unsent, folders: vec![tree.scratch], is_needed })
+    }
+
+    fn builds_while_testing(&self, suite: &Suite) -> bool {
+        S::BUILDS_WHILE_TESTING || suite.run.is_some()
+    }
+
+    fn folder(&self, shop: &Workshop) -> Result<PathBuf> {
+        self.origin.folder(shop)
     }
 
     fn links_c(&self) -> bool {
@@ -266,18 +310,9 @@ impl<S: Steps> Recipe for TreeRecipe<S> {
     }
 }
 
-fn explain(error: anyhow::Error, copy: &WorkCopy, log: &Path) -> anyhow::Error {
-    // A shell has several ways to say that it cannot start another CPU's or libc's program.
-    let signs = ["Exec format error", "cannot execute", "Syntax error", ": not found"];
-    let is_sign = |line: &String| line.contains("./") && signs.iter().any(|it| line.contains(it));
-    let foreign = "the Makefile may have run a program that it built for the target; name goals without its tests in `make.targets`";
-    let notes = [
-        process::last_lines(log, 5).iter().any(is_sign).then(|| foreign.to_owned()),
-        copy.left_out.first().map(|file| left_out(file)),
-    ];
-    notes.into_iter().flatten().fold(error, |error, note| anyhow!("{error:#}\n  note: {note}"))
-}
-
-fn left_out(file: &str) -> String {
-    format!("compiled files that git does not track, such as {file}, are not copied for the build")
+fn explain(error: anyhow::Error, copy: &WorkCopy) -> anyhow::Error {
+    let Some(file) = copy.left_out.first() else { return error };
+    anyhow!(
+        "{error:#}\n  note: compiled files that git does not track, such as {file}, are not copied for the build"
+    )
 }

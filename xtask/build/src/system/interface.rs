@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use schemars::{Schema, SchemaGenerator};
 
+use model::suite::{Ran, Suite};
 use model::{About, Component, Mistake, Spanned, Target, Text, Tool, Unread};
 use sys::Slot;
 use tools::Tools;
@@ -15,7 +16,7 @@ use tools::Tools;
 use crate::order::{Build, Promise};
 use crate::scope::Scope;
 use crate::settings::{Builder, Layer, Settings};
-use crate::suite::{Ran, Suite};
+use crate::suite::Listed;
 use crate::toolchain::Toolchain;
 use crate::workshop::Workshop;
 
@@ -24,6 +25,7 @@ pub struct Keys<'a> {
     /// Where the system's own key has its value.
     pub span: Range<usize>,
     pub files: &'a BTreeMap<Text, Text>,
+    pub has_suite: bool,
     pub default_features: Option<&'a Spanned<bool>>,
     /// The product's own settings, and those of its `target` tables.
     pub layers: Vec<&'a Layer>,
@@ -45,6 +47,14 @@ pub struct Declared {
     pub documents: Vec<PathBuf>,
     /// The start of [`Settings::variables`].
     pub variables: BTreeMap<Text, String>,
+}
+
+/// A build that is done, and whose tree is kept.
+#[derive(Clone, Copy)]
+pub struct Built<'a> {
+    pub build: Build<'a>,
+    pub toolchain: &'a dyn Toolchain,
+    pub slot: &'a Slot<'a>,
 }
 
 pub trait BuildSystem: Sync {
@@ -84,20 +94,24 @@ pub trait Recipe: fmt::Debug + Send + Sync {
     /// Builds and installs the product unless nothing changed. The slot then holds its files in their places.
     fn build(&self, build: Build, toolchain: &dyn Toolchain, slot: &Slot) -> Result<()>;
 
-    /// Runs the project's own tests, through `emulator` if it has any words.
-    fn test(&self, _: Build, _emulator: &[PathBuf], _: &Slot) -> Result<()> {
+    /// Runs the project's own tests on the target.
+    fn test(&self, _: Build, _: &Slot) -> Result<()> {
         bail!("this build system runs no tests")
     }
 
-    /// Runs the project's own tests on the build that `built` holds, with their output in `log`.
-    fn suite(
-        &self,
-        build: Build,
-        toolchain: &dyn Toolchain,
-        suite: &Suite,
-        built: &Slot,
-        log: &Path,
-    ) -> Result<Ran>;
+    /// Runs the project's own tests, with their output in `log`.
+    fn suite(&self, built: Built, suite: &Suite, log: &Path) -> Result<Ran>;
+
+    /// Builds their programs, and lists them as commands for another machine.
+    fn list_tests(&self, built: Built, suite: &Suite, log: &Path) -> Result<Listed>;
+
+    /// Whether only running the suite builds its programs.
+    fn builds_while_testing(&self, suite: &Suite) -> bool;
+
+    /// The folder of its source, to read in.
+    fn folder(&self, shop: &Workshop) -> Result<PathBuf> {
+        Ok(shop.root.to_owned())
+    }
 
     /// Whether the C toolchain leaves its runtime in the programs.
     fn links_c(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Meson: the table `meson`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -10,12 +11,12 @@ use serde::Deserialize;
 
 use model::Tool;
 use model::manifest::{Outcome, TestRecord};
+use model::suite::{Expectations, Ran, Suite, Test, patience};
 use sys::files;
 
 use super::draft::{self, Guess};
 use super::steps::Steps;
 use super::tree::{PREFIX, Tree};
-use crate::suite::{self, Ran, Suite};
 
 /// A Meson build, in a private copy of the source for each target.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -35,8 +36,22 @@ struct Logged {
 
 /// An entry of `intro-tests.json`.
 #[derive(Deserialize)]
-struct Listed {
+struct Entry {
     name: String,
+    cmd: Vec<String>,
+    env: BTreeMap<String, String>,
+    workdir: Option<String>,
+    timeout: i64,
+    is_parallel: bool,
+    protocol: String,
+}
+
+/// Only Meson's own record says which tests should fail.
+const PRINT_SHOULD_FAIL: &str = "import json, pickle, sys; print(json.dumps([it.should_fail for it in pickle.load(open(sys.argv[1], 'rb'))]))";
+const SKIP_STATUS: i64 = 77;
+
+fn entries(tree: &Tree) -> Result<Vec<Entry>> {
+    Ok(serde_json::from_slice(&fs::read(tree.objects().join("meson-info/intro-tests.json"))?)?)
 }
 
 /// `meson VERB`, with the Ninja that is set up.
@@ -126,12 +141,10 @@ impl Steps for Meson {
         meson.arg("--print-errorlogs").arg("-C").arg(tree.objects());
         meson.args([
             format!("--num-processes={}", tree.build.shop.width),
-            format!("--timeout-multiplier={}", suite::patience(tree.build.target)),
+            format!("--timeout-multiplier={}", patience(tree.build.target)),
         ]);
         if !suite.skip.is_empty() {
-            let listed: Vec<Listed> = serde_json::from_slice(&fs::read(
-                tree.objects().join("meson-info/intro-tests.json"),
-            )?)?;
+            let listed = entries(tree)?;
             let wanted =
                 Vec::from_iter(listed.iter().filter(|it| !suite.skip.contains_key(&it.name)));
             if wanted.is_empty() {
@@ -148,6 +161,43 @@ impl Steps for Meson {
                 .filter_map(result)
                 .collect(),
         })
+    }
+
+    fn list_tests(&self, tree: &Tree, _: &Suite) -> Result<(Vec<Test>, Vec<TestRecord>)> {
+        if entries(tree)?.is_empty() {
+            return Ok(Default::default());
+        }
+        let mut ninja = tree.command(tree.tool(Tool::Ninja)?)?;
+        tree.run(ninja.arg("-C").arg(tree.objects()).arg("meson-test-prereq"))?;
+        let mut python = command(tree, "runpython")?;
+        python
+            .args(["-c", PRINT_SHOULD_FAIL])
+            .arg(tree.objects().join("meson-private/meson_test_setup.dat"));
+        let should_fail: Vec<bool> = serde_json::from_slice(&tree.ask(&python)?)?;
+        let test = |(group, (entry, must_fail)): (usize, (Entry, bool))| Test {
+            name: entry.name,
+            run: entry.cmd,
+            dir: entry.workdir.unwrap_or_else(|| tree.objects().display().to_string()),
+            env: entry.env.into_iter().collect(),
+            timeout: u64::try_from(entry.timeout)
+                .ok()
+                .filter(|it| *it > 0)
+                .map(|it| it * patience(tree.build.target)),
+            group,
+            alone: !entry.is_parallel,
+            expectations: Some(Expectations {
+                must_fail,
+                skip_status: Some(SKIP_STATUS),
+                fail: Vec::from_iter(
+                    (entry.protocol == "tap").then(|| "(^|\n)not ok[^#\n]*\n".to_owned()),
+                ),
+                ..Expectations::default()
+            }),
+        };
+        Ok((
+            entries(tree)?.into_iter().zip(should_fail).enumerate().map(test).collect(),
+            Vec::new(),
+        ))
     }
 
     fn draft(dir: &Path, _: &Path) -> Result<String> {

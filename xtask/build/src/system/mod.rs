@@ -16,7 +16,7 @@ mod tree;
 
 use self::in_tree::InTree;
 
-pub use self::interface::{BuildSystem, Declared, Keys, Recipe};
+pub use self::interface::{BuildSystem, Built, Declared, Keys, Recipe};
 
 /// In the order in which `init` tries them.
 pub const ALL: &[&dyn BuildSystem] = &[

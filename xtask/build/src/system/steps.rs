@@ -8,10 +8,11 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+use model::manifest::TestRecord;
+use model::suite::{Ran, Suite, Test};
 use model::{Component, Target, Text, Tool};
 
 use super::tree::Tree;
-use crate::suite::{Ran, Suite};
 use crate::workshop::Workshop;
 
 /// The type is the system's table in `matrix.toml`, without the keys that they all have.
@@ -24,6 +25,9 @@ pub trait Steps: DeserializeOwned + JsonSchema + fmt::Debug + Send + Sync + 'sta
     const MARKERS: &[&str];
     /// Whether `files` takes the place of the install step.
     const INSTALLS_ONLY_WITHOUT_FILES: bool = false;
+
+    /// Whether only running its tests builds their programs.
+    const BUILDS_WHILE_TESTING: bool = false;
 
     fn tools(&self) -> Vec<Tool>;
 
@@ -48,6 +52,9 @@ pub trait Steps: DeserializeOwned + JsonSchema + fmt::Debug + Send + Sync + 'sta
     }
 
     fn test(&self, tree: &Tree, suite: &Suite) -> Result<Ran>;
+
+    /// The tests as commands, and those that cannot be given so.
+    fn list_tests(&self, tree: &Tree, suite: &Suite) -> Result<(Vec<Test>, Vec<TestRecord>)>;
 
     fn links_c(&self) -> bool {
         true

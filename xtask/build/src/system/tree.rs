@@ -8,12 +8,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use model::suite::{Ran, Suite};
 use model::{Libc, Tool};
 use sys::files;
 use sys::process::{self, Supervised};
+use tools::World;
 
 use crate::order::Build;
-use crate::suite::{self, Suite};
+use crate::suite;
 use crate::toolchain::c_tools::CTools;
 
 /// Where projects are told that they will be installed.
@@ -26,6 +28,7 @@ pub struct Tree<'a> {
     /// Holds the copy, and anything else that the build needs.
     pub scratch: PathBuf,
     pub c_tools: CTools,
+    pub world: World,
     pub log: &'a Path,
     /// Whether Make may run several jobs at once.
     pub parallel: bool,
@@ -67,12 +70,12 @@ impl Tree<'_> {
     }
 
     /// Every command of a build or a suite starts here.
-    pub fn supervised(&self, command: &Command, limit: Option<Duration>) -> Result<Supervised> {
-        Ok(Supervised::new(command, limit))
+    pub fn supervised(&self, command: &Command, limit: Option<Duration>) -> Supervised {
+        self.world.enter(command, limit)
     }
 
     pub fn run(&self, command: &Command) -> Result<()> {
-        process::run_logged(self.supervised(command, None)?, self.log)
+        process::run_logged(self.supervised(command, None), self.log)
     }
 
     /// As [`Tree::run`], for Make, which takes its further jobs from the run's.
@@ -82,19 +85,26 @@ impl Tree<'_> {
         }
         self.shared_jobs.set(true);
         process::run_logged(
-            self.supervised(command, None)?.sharing_with_make(self.build.shop.jobs),
+            self.supervised(command, None).sharing_with_make(self.build.shop.jobs),
             self.log,
         )
     }
 
-    /// Runs the command of a suite. Returns what [`suite::Ran::succeeded`] holds.
+    /// Runs the command of a suite. Returns what [`model::suite::Ran::succeeded`] holds.
     pub fn test(&self, command: &Command, suite: &Suite) -> Result<Option<bool>> {
         let limit = suite.time_limit(self.build.target);
-        suite::execute(self.supervised(command, Some(limit))?, limit, self.log)
+        suite::execute(self.supervised(command, Some(limit)), limit, self.log)
     }
 
-    /// What the commands have printed, as far as the log keeps it.
-    pub fn printed(&self) -> String {
-        files::read_text(self.log).unwrap_or_default()
+    /// Runs the command of a suite whose output names its tests, or that is one test itself.
+    pub fn test_by_lines(&self, command: &Command, suite: &Suite) -> Result<Ran> {
+        let succeeded = self.test(command, suite)?;
+        let printed = files::read_text(self.log).unwrap_or_default();
+        Ok(model::suite::read(&printed, &suite::as_test(command).name, succeeded, suite))
+    }
+
+    /// Returns what a command prints.
+    pub fn ask(&self, command: &Command) -> Result<Vec<u8>> {
+        process::output_logged(self.supervised(command, None), self.log)
     }
 }

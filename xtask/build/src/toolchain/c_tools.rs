@@ -12,6 +12,8 @@ use super::interface::Toolchain;
 use crate::order::{BUILD_ID, Build};
 use crate::packages::Packages;
 
+const PLAIN: &str = r#"link "$@""#;
+
 /// A build whose programs go into the tarball as the compiler links them.
 #[derive(Clone, Copy)]
 pub struct Shipping<'a> {
@@ -37,17 +39,21 @@ impl CTools {
     ) -> Result<CTools> {
         let settings = build.settings;
         let commands = toolchain.commands(build, dir, source.map(|it| it.dir))?;
-        let packages = Packages::of(&build.shop.tools.shelf, build.settings, build.target)?;
+        let packages = Packages::of(build)?;
         let cflags = process::join(settings.cflags.iter().chain(&packages.flags()));
         let ldflags = process::join(settings.ldflags.iter().chain(&packages.link_flags()));
         let root = process::quote(packages.root().unwrap_or(Path::new("")));
         let (questions, link_program) = (&commands.for_questions, link_program(build, source));
+        let has_siblings =
+            source.is_some_and(|it| it.has_libraries) && build.target.libc == Libc::Gnu;
+        let link_library = if has_siblings { link_program } else { PLAIN };
         let compiler = |command: &str| {
             format!(
                 "root={root}\n\
                  ask() {{ exec {command} {questions} \"$@\"; }}\n\
                  compile() {{ exec {command} -g \"$@\" {cflags}; }}\n\
                  link() {{ compile \"$@\" {BUILD_ID} {ldflags}; }}\n\
+                 link_library() {{ {link_library}; }}\n\
                  link_program() {{ {link_program}; }}\n\n{}",
                 include_str!("c_tools.sh")
             )
@@ -120,9 +126,9 @@ impl CTools {
 
 /// The command that links a program, so that it runs from the tarball with the build's own libraries.
 fn link_program(build: Build, source: Option<Shipping>) -> &'static str {
-    const PLAIN: &str = r#"link "$@""#;
     let Some(source) = source else { return PLAIN };
     match build.target.libc {
+        Libc::Musl if !build.uses.is_empty() => r#"(link -Wl,-Bstatic "$@") && exit; link "$@""#,
         // Without an archive of each library, the link falls back, and the audit has the last word.
         Libc::Musl => {
             r#"case " $*" in *" -L"*) (link -Wl,-Bstatic "$@") && exit ;; esac; link "$@""#

@@ -25,7 +25,7 @@ impl Toolchain for Debian {
     fn commands(&self, build: Build, dir: &Path, source_dir: Option<&Path>) -> Result<Commands> {
         let arch = build.target.arch;
         let home = &build.shop.tools.get(Tool::DebianGcc(arch))?.path.canonicalize()?;
-        let packages = Packages::of(&build.shop.tools.shelf, build.settings, build.target)?;
+        let packages = Packages::of(build)?;
         let root = packages.root().context("the target has no packages")?;
         let sysroot = quote(format!("--sysroot={}", root.display()));
         // The names of these folders differ with the lock that was in force when they were filled.

@@ -8,25 +8,32 @@ use anyhow::{Context, Result};
 use fs_err as fs;
 
 use model::{Arch, Cpu, Libc, Need, Runner, Tool};
-use sys::process::{self, CappedLog, Supervised, supervisor};
+use sys::process::{self, CappedLog, supervisor};
 use sys::{elf, env, files};
-use tools::Tools;
 use tools::rootfs::Rootfs;
+use tools::world::host;
+use tools::{Tools, World};
 
 use super::wrap;
 use crate::job::{Finished, Job};
 use crate::machine::Machine;
+use crate::verdict::SKIP_STATUS;
 
 pub fn run(runner: &Runner, tools: &Tools, job: &Job) -> Result<Finished> {
     let model = job.strict.map_or(job.cpu.row().qemu, |strict| strict.model);
+    let world = world(runner, tools, job)?.with_model(model);
     let emulator = &match runner {
-        Runner::QemuUser => emulator(tools, job.target.arch, model)?,
+        // The world has a root with the job's libraries, but only for another CPU.
+        Runner::QemuUser => match emulator(tools, job.target.arch, model)? {
+            words if job.target.arch.is_host() => with_libraries(words, job.libraries),
+            _ => world.launcher(),
+        },
         _ => Vec::new(),
     };
     let exec =
         job.strict.map(|strict| wrap::programs(job, emulator, strict.witness)).transpose()?;
 
-    // A script runs on the host, and starts the target's programs through TIERONE_EXEC.
+    // A script runs on the host's shell.
     let mut words = if elf::is_elf(&job.program) { emulator.to_vec() } else { Vec::new() };
     words.push(job.program.clone());
     let mut command = Command::new(&words[0]);
@@ -35,8 +42,13 @@ pub fn run(runner: &Runner, tools: &Tools, job: &Job) -> Result<Finished> {
 
     let mut log = CappedLog::open(&job.log, job.expect)?;
     let started = Instant::now();
-    let command = Supervised::new(&command, Some(job.time_limit));
+    let command = world.enter(&command, Some(job.time_limit));
     let status = command.follow(&mut log)?;
+    // The last line of a skip is its reason.
+    let has_failed = !status.success() && !(job.may_skip && status.code() == Some(SKIP_STATUS));
+    if let Some(note) = world.note().filter(|_| has_failed) {
+        log.add(format!("\n{note}\n").as_bytes())?;
+    }
     let timed_out =
         status.code() == Some(supervisor::TIMED_OUT) && started.elapsed() >= job.time_limit;
     Ok(Finished {
@@ -44,6 +56,35 @@ pub fn run(runner: &Runner, tools: &Tools, job: &Job) -> Result<Finished> {
         status: (!timed_out).then_some(status),
         printed_expected: log.finish()?,
     })
+}
+
+fn world(runner: &Runner, tools: &Tools, job: &Job) -> Result<World> {
+    // An image brings its own libraries, and its check starts their loader.
+    let is_image = job.tarball.join("usr/lib").exists();
+    let is_too_new = |path: &Path| host::is_too_old_for(job.target, path);
+    let mut files = [&*job.program, &*job.tarball].into_iter().chain(job.libraries);
+    let lacks_libc = *runner == Runner::Native
+        && !is_image
+        && (files.any(is_too_new)
+            || job.glibc.is_some_and(|it| !host::serves(job.target, Some(it))));
+    // Without it, the program itself says what it lacks.
+    let root =
+        lacks_libc.then(|| tools.get_if_possible(Tool::Sysroot(job.target.arch)).ok()).flatten();
+    let root = root.as_ref().map(|it| it.path.as_path());
+    let mut world = World::new(tools, job.target, job.cpu, root, &job.scratch)?;
+    // Those libraries may need the emulator's glibc, and would break the host's own programs.
+    let is_host_emulated = *runner == Runner::QemuUser && job.target.arch.is_host();
+    if let Some(dir) = job.libraries.filter(|_| !is_host_emulated) {
+        world = world.with_libraries(dir)?;
+    }
+    Ok(job.fixtures.into_iter().chain([&*job.program]).fold(world, World::including))
+}
+
+fn with_libraries(mut emulator: Vec<PathBuf>, libraries: Option<&Path>) -> Vec<PathBuf> {
+    if let Some(dir) = libraries {
+        emulator.extend(["-E".into(), format!("LD_LIBRARY_PATH={}", dir.display()).into()]);
+    }
+    emulator
 }
 
 /// The words that start a program on `cpu`.
@@ -80,6 +121,7 @@ fn describe_target(
         .env("TIERONE_TARBALL", &job.tarball)
         .env("TIERONE_EMULATED", if is_native && !here.emulated { "0" } else { "1" })
         .envs(job.fixtures.map(|dir| ("TIERONE_FIXTURES", dir)))
+        .envs(job.tree.map(|file| ("TIERONE_TREE", file)))
         .envs(job.host_build.as_ref().map(|dir| ("TIERONE_HOST_BUILD", dir)));
     if !emulator.is_empty() {
         let plain = || launcher(&job.scratch.join("exec"), emulator, None);

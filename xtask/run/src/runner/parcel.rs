@@ -51,6 +51,14 @@ impl Parcel {
             files.extend(archive::entries_of(fixtures, Path::new("fixtures"))?);
             variables.push(("TIERONE_FIXTURES".to_owned(), there(Path::new("fixtures"))));
         }
+        if let Some(libraries) = job.libraries {
+            files.extend(archive::entries_of(libraries, Path::new("libraries"))?);
+            variables.push(("LD_LIBRARY_PATH".to_owned(), there(Path::new("libraries"))));
+        }
+        if let Some(tree) = job.tree {
+            files.insert("tree.tar.gz".into(), Entry::like(tree));
+            variables.push(("TIERONE_TREE".to_owned(), there(Path::new("tree.tar.gz"))));
+        }
         if job.needs.contains(&Need::Loader) {
             variables.push(("TIERONE_LOADER".to_owned(), job.target.loader()));
         }
@@ -64,7 +72,7 @@ impl Parcel {
             variables.iter().map(|(name, value)| format!("export {name}={value}\n")).collect();
         let arguments = process::join(job.args);
         let script = format!(
-            "set -e\necho $$ >\"$TIERONE_JOB/pid\"\n{exports}unset LD_LIBRARY_PATH\n\
+            "set -e\necho $$ >\"$TIERONE_JOB/pid\"\nunset LD_LIBRARY_PATH\n{exports}\
              mkdir -p \"$TMPDIR\" \"$TIERONE_JOB/fixtures\"\ncd \"$TIERONE_TARBALL\"\nexec {} {arguments}\n",
             there(&program)
         );

@@ -21,6 +21,7 @@ use sys::process::{self, CappedLog, Supervised, quote};
 use sys::{digest, files};
 use tools::Tools;
 use tools::rootfs::Rootfs;
+use tools::tool::target_packages;
 use tools::tool::vm::KERNEL;
 
 use super::parcel::{JOB_SCRIPT, Parcel};
@@ -28,6 +29,8 @@ use crate::job::{Breakdown, Finished, Job};
 use crate::machine::{Machine, PROBE};
 
 const INIT: &str = include_str!("../scripts/init");
+const SUITE_PACKAGES: [&str; 8] =
+    ["bash", "coreutils", "diffutils", "findutils", "grep", "make", "mawk", "sed"];
 const LONGEST_BOOT: Duration = Duration::from_secs(600);
 /// What the guest gets for its own work, on top of a job's time limit.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -84,7 +87,7 @@ impl Vm {
                 Entry::Link(destination) => files::symlink(destination, &folder.join(place))?,
             }
         }
-        files::write(&folder.join("command.sh"), &parcel.script)?;
+        files::write(&folder.join("command.sh"), userland(tools, job)? + &parcel.script)?;
         files::write(&folder.join("unpack.sh"), "")?;
         files::write(&self.shared("verdict"), "")?;
 
@@ -163,6 +166,20 @@ impl Drop for Vm {
             let _ = self.qemu.wait();
         }
     }
+}
+
+/// Commands that give the guest its `/usr`. Suites are written for more than BusyBox.
+fn userland(tools: &Tools, job: &Job) -> Result<String> {
+    let (arch, packages) = (job.target.arch, SUITE_PACKAGES.map(str::to_owned));
+    let root = match job.tree {
+        Some(_) => target_packages::get(&tools.shelf, arch, &packages)?.path,
+        None => tools.get(Tool::Sysroot(arch))?.path,
+    };
+    let usr = quote(root.join("usr"));
+    Ok(format!(
+        "ln -sfn {usr} /usr\n{}",
+        job.tree.map_or("", |_| "ln -sf /usr/bin/bash /bin\nPATH=/usr/bin:/bin\n")
+    ))
 }
 
 fn qemu(tools: &Tools, cpu: Cpu, dir: &Path) -> Result<Command> {

@@ -2,8 +2,9 @@
 
 pub mod riscv;
 
+use std::collections::BTreeMap;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use fs_err::File;
@@ -176,6 +177,25 @@ fn version_needs<'a, R: ReadRef<'a>>(file: &ElfFile64<'a, LE, R>) -> Result<Vec<
 
 fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
+}
+
+/// Those of `offered`, which go by their names, that loading any of `files` would load.
+pub fn needed_among(
+    files: &[PathBuf],
+    offered: &BTreeMap<String, PathBuf>,
+) -> BTreeMap<String, PathBuf> {
+    let (mut pending, mut needed) = (Vec::from_iter(files), BTreeMap::new());
+    while let Some(file) = pending.pop() {
+        let elf = is_elf(file).then(|| Elf::read(file).ok()).flatten();
+        for name in elf.map(|it| it.needed).unwrap_or_default() {
+            if let Some(library) = offered.get(&name)
+                && needed.insert(name, library.clone()).is_none()
+            {
+                pending.push(library);
+            }
+        }
+    }
+    needed
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use duct::Expression;
 
 use super::capped::CappedLog;
+use super::detour::Detour;
 use super::words::describe;
 use super::{log_file, short, supervisor};
 
@@ -28,7 +29,16 @@ pub struct Supervised {
 impl Supervised {
     /// Past `limit`, it exits with [`supervisor::TIMED_OUT`].
     pub fn new(command: &Command, limit: Option<Duration>) -> Supervised {
-        let own = supervisor::arguments(limit).map(OsString::from);
+        Supervised::with_detour(command, limit, None)
+    }
+
+    /// As [`Supervised::new`], with `detour` in force for the command's whole family.
+    pub fn with_detour(
+        command: &Command,
+        limit: Option<Duration>,
+        detour: Option<&Detour>,
+    ) -> Supervised {
+        let own = supervisor::arguments(limit, detour).map(OsString::from);
         let words = iter::once(command.get_program()).chain(command.get_args());
         // Unlike the program's path, this name survives a rebuild of the program.
         let mut expression =

@@ -12,7 +12,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use fs_err as fs;
 use rustix::process as kernel;
-use rustix::process::{Pid, Signal, WaitOptions};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
+
+use super::detour::{self, Detour, Route};
 
 pub const VERB: &str = "__supervise";
 
@@ -22,18 +24,27 @@ pub const CANNOT_RUN: i32 = 127;
 const PARENT_POLL: Duration = Duration::from_millis(50);
 
 /// The supervisor's own arguments, which the command follows.
-pub fn arguments(limit: Option<Duration>) -> [String; 3] {
+pub fn arguments(limit: Option<Duration>, detour: Option<&Detour>) -> [String; 4] {
     let limit = limit.map_or("none".to_owned(), |limit| limit.as_millis().to_string());
-    [VERB.to_owned(), std::process::id().to_string(), limit]
+    // The supervisor reports what cannot be written, as it cannot read that either.
+    let detour = serde_json::to_string(&detour).unwrap_or_default();
+    [VERB.to_owned(), std::process::id().to_string(), limit, detour]
 }
 
 /// Takes the arguments after [`VERB`], and returns the exit status.
 pub fn supervise(arguments: &[OsString]) -> Result<i32> {
-    let [parent, limit, program, arguments @ ..] = arguments else { bail!("too few arguments") };
+    let [parent, limit, detour, program, arguments @ ..] = arguments else {
+        bail!("too few arguments")
+    };
     let parent = Pid::from_raw(parent.to_string_lossy().parse()?);
     let limit = limit.to_string_lossy().parse().ok().map(Duration::from_millis);
     // Refused under qemu-user, where direct children are still found.
     let _ = kernel::set_child_subreaper(Some(kernel::getpid()));
+    let detour: Option<Detour> = serde_json::from_slice(detour.as_encoded_bytes())
+        .context("the paths of the work folder and the tool cache must be UTF-8")?;
+    detour.iter().try_for_each(detour::set_up)?;
+    // Behind a filter that nobody answers, a server could start no program.
+    let spares_servers = limit.is_none() && detour.is_none_or(|it| it.route != Route::Seccomp);
 
     let started = Instant::now();
     // In a group of its own, so that its `kill 0` spares us.
@@ -41,8 +52,12 @@ pub fn supervise(arguments: &[OsString]) -> Result<i32> {
         .with_context(|| format!("cannot run {}", program.display()))?;
     let (sender, ended) = mpsc::channel();
     let reaper = std::thread::spawn(move || {
-        while let Ok(Some((pid, status))) = kernel::wait(WaitOptions::empty()) {
-            if pid == child {
+        while kernel::waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).is_ok() {
+            let _waiting = detour::WAITING.lock();
+            if let Ok(Some((pid, status))) = kernel::wait(WaitOptions::NOHANG)
+                && pid == child
+                && !status.stopped()
+            {
                 let _ = sender.send(ExitStatus::from_raw(status.as_raw()));
             }
         }
@@ -51,7 +66,7 @@ pub fn supervise(arguments: &[OsString]) -> Result<i32> {
     let status = loop {
         if let Ok(status) = ended.recv_timeout(PARENT_POLL) {
             let status = status.code().unwrap_or(128 + status.signal().unwrap_or(0));
-            if limit.is_none() {
+            if spares_servers {
                 return Ok(status);
             }
             break status;

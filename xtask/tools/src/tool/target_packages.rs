@@ -14,6 +14,8 @@ use crate::packages::root::{self, PackageRoot};
 use crate::rootfs::Rootfs;
 use crate::shelf::{Installed, Shelf};
 
+/// The version of Debian 13's C library.
+pub const GLIBC: &str = "2.41";
 /// Beside the root: a line for each shared library, with its package.
 const LIBRARIES: &str = "libraries";
 /// What any program may need to run.

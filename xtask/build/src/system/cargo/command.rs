@@ -23,7 +23,7 @@ pub fn of(build: Build, verb: &str, folder: &Folder, config: &CargoConfig) -> Re
     let (builder, cargo_dir) = (build.settings.builder, &folder.target_dir());
     let mut defaults = build.default_variables();
     defaults.retain(|(name, _)| !config.env.contains_key(*name));
-    let packages = Packages::of(&shop.tools.shelf, build.settings, build.target)?;
+    let packages = Packages::of(build)?;
     let mut cargo = match builder {
         Builder::Zig => with_zig(build, verb, &folder.dir, &packages)?,
         Builder::Debian | Builder::Gcc => with_gcc(build, verb, &folder.dir)?,
@@ -39,11 +39,7 @@ pub fn of(build: Build, verb: &str, folder: &Folder, config: &CargoConfig) -> Re
         cargo.env(format!("PKG_CONFIG_{}", in_variable_name(build.target)), pkg_config);
     }
     let mut flags = rustflags(build, config)?;
-    if builder == Builder::Debian {
-        // Cargo's variable would also link the host's build scripts, to a glibc that it may lack.
-        let linker = folder.dir.join(format!("{}-gcc", build.target.gnu_triple()));
-        flags.push(format!("-Clinker={}", linker.display()));
-    }
+    flags.extend(link_flags(build, folder));
     cargo
         .arg("--locked")
         .envs(defaults)
@@ -60,6 +56,12 @@ pub fn of(build: Build, verb: &str, folder: &Folder, config: &CargoConfig) -> Re
         cargo.env("CARGO_BUILD_BUILD_DIR", cargo_dir);
     }
     Ok(cargo)
+}
+
+/// Cargo's variable for the linker would also link the host's build scripts, to a glibc that it may lack.
+pub fn link_flags(build: Build, folder: &Folder) -> Option<String> {
+    let linker = folder.dir.join(format!("{}-gcc", build.target.gnu_triple()));
+    (build.settings.builder == Builder::Debian).then(|| format!("-Clinker={}", linker.display()))
 }
 
 /// Gives Cargo the run's job server, whose pipe does not reach into a container.
@@ -83,6 +85,10 @@ pub fn rustflags(build: Build, config: &CargoConfig) -> Result<Vec<String>> {
     native_flag::refuse(&flags, "rustflags")?;
     flags.extend(settings.ldflags.iter().map(|flag| format!("-Clink-arg={flag}")));
     flags.extend(target_flags(build)?);
+    flags.extend(build.uses.iter().map(|dir| format!("-Lnative={}/lib", dir.display())));
+    if !build.uses.is_empty() && target.libc == Libc::Gnu {
+        flags.push("-Clink-arg=-Wl,-rpath,$ORIGIN/../lib".to_owned());
+    }
     flags.push(format!("-Clink-arg={BUILD_ID}"));
     let mut map = shop.path_map();
     if settings.builder == Builder::Cross {

@@ -1,10 +1,11 @@
 //! `cargo build`, and the files that it leaves.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use anyhow::{Result, anyhow};
-use cargo_metadata::Message;
+use anyhow::{Context, Result, anyhow};
+use cargo_metadata::{Artifact, Message};
 use fs_err as fs;
 
 use sys::{Slot, env, files, process};
@@ -13,19 +14,34 @@ use super::folder::Folder;
 use super::mounts::Mounts;
 use super::{command, container, lock_file};
 use crate::order::Build;
-use crate::reads;
 use crate::settings::Builder;
 use crate::workspace::Workspace;
+use crate::{key, reads, uses};
 
 /// Builds what `selection` names, as arguments of `cargo build`, unless nothing changed.
 ///
 /// The slot then holds the programs in `bin/` and the `cdylib`s of `packages` in `lib/`.
-pub fn build(build: Build, packages: &[String], selection: &[String], slot: &Slot) -> Result<()> {
+/// `generated` has paths below their build scripts' folders, by their place in the tarball.
+pub fn build(
+    build: Build,
+    packages: &[String],
+    generated: &BTreeMap<PathBuf, PathBuf>,
+    selection: &[String],
+    slot: &Slot,
+) -> Result<()> {
     let shop = build.shop;
     let workspace = shop.cargo_workspace()?;
     let folder = Folder::of(build)?;
     let extra_files = build.files;
-    let key = (&shop.source.digest, extra_files, packages, selection, folder.key(), build.key()?);
+    let key = (
+        &shop.source.digest,
+        extra_files,
+        generated,
+        packages,
+        selection,
+        folder.key(),
+        key::of(build)?,
+    );
     if build.is_kept(slot, &key)? {
         return Ok(());
     }
@@ -33,14 +49,7 @@ pub fn build(build: Build, packages: &[String], selection: &[String], slot: &Slo
     let (out, record) = (slot.begin()?, folder.prepare()?);
     let config = command::configuration(build)?;
     let mut cargo = command::of(build, "build", &folder, &config)?;
-    cargo
-        .args(["--release", "--message-format=json-render-diagnostics"])
-        // Packaging strips, and keeps what it removes.
-        .env("CARGO_PROFILE_RELEASE_STRIP", "none")
-        .env("CARGO_PROFILE_RELEASE_SPLIT_DEBUGINFO", "off");
-    if !asks_for_debug_info(workspace) {
-        cargo.env("CARGO_PROFILE_RELEASE_DEBUG", "limited");
-    }
+    as_released(cargo.arg("--message-format=json-render-diagnostics"), workspace);
     let printed =
         process::output_logged(command::supervised(build, cargo.args(selection)), &slot.log())
             .map_err(|error| explain(error, workspace, &slot.log()))?;
@@ -58,6 +67,13 @@ pub fn build(build: Build, packages: &[String], selection: &[String], slot: &Slo
         let rule = fs::read_to_string(file.with_extension("d")).unwrap_or_default();
         read.extend(reads::prerequisites(&rule).iter().map(|path| mounts.on_host(path)));
     }
+    for (place, below) in generated {
+        let from = out_dirs(&messages, workspace, packages)
+            .map(|dir| dir.join(below))
+            .find(|it| it.exists());
+        let from = from.with_context(|| format!("no build script of the product wrote `{}` into $OUT_DIR; correct `files` in matrix.toml", below.display()))?;
+        files::copy_whole(&from, &out.join(place))?;
+    }
     // A build script may write these, and the next run's snapshot will not have its work.
     for (place, source) in extra_files {
         let mut written = files::list(source, |_| true)?;
@@ -67,10 +83,46 @@ pub fn build(build: Build, packages: &[String], selection: &[String], slot: &Slo
             files::copy(&file, &out.join(place.components().chain(below).collect::<PathBuf>()))?;
         }
     }
+    uses::ship(build, &out)?;
     match folder.finish(record, read)? {
         Some(reads) => slot.keep(&key, &reads),
         None => Ok(()),
     }
+}
+
+/// Gives Cargo the profile of what ships.
+pub fn as_released(cargo: &mut Command, workspace: &Workspace) {
+    // Packaging strips, and keeps what it removes.
+    cargo
+        .arg("--release")
+        .env("CARGO_PROFILE_RELEASE_STRIP", "none")
+        .env("CARGO_PROFILE_RELEASE_SPLIT_DEBUGINFO", "off");
+    if !asks_for_debug_info(workspace) {
+        cargo.env("CARGO_PROFILE_RELEASE_DEBUG", "limited");
+    }
+}
+
+/// Where the build scripts of `packages` wrote.
+fn out_dirs(
+    messages: &[Message],
+    workspace: &Workspace,
+    packages: &[String],
+) -> impl Iterator<Item = PathBuf> {
+    let own = Vec::from_iter(messages.iter().filter_map(|message| match message {
+        Message::CompilerArtifact(it) if is_of(it, workspace, packages) => Some(&it.package_id),
+        _ => None,
+    }));
+    messages.iter().filter_map(move |message| match message {
+        Message::BuildScriptExecuted(it) if own.contains(&&it.package_id) => {
+            Some(it.out_dir.clone().into())
+        }
+        _ => None,
+    })
+}
+
+fn is_of(artifact: &Artifact, workspace: &Workspace, packages: &[String]) -> bool {
+    let dir = artifact.manifest_path.parent().map(|dir| dir.as_std_path());
+    packages.iter().filter_map(|name| workspace.package(name)).any(|it| Some(&*it.dir) == dir)
 }
 
 /// The folders of local packages, and the libraries that rustc is told to look for.
@@ -104,7 +156,12 @@ fn explain(error: anyhow::Error, workspace: &Workspace, log: &Path) -> anyhow::E
             .split(['`', ' '])
             .next()
     });
+    // The remedy for a missing library is a package.
+    let lacks_library = lines.iter().any(|line| line.contains("pkg-config"));
     match failed.filter(|name| workspace.package(name).is_none()) {
+        Some(name) if lacks_library => anyhow!(
+            "{error:#}\n  note: `{name}` needs a library for the target; name it in `packages` or `uses`, or turn on the crate's `vendored` feature if it has one"
+        ),
         None => error,
         Some(name) => anyhow!(
             "{error:#}\n  note: if this version of the dependency `{name}` predates the target, run `cargo update {name}`; or else `exclude` the target"
@@ -132,12 +189,7 @@ fn shipped(
         let Message::CompilerArtifact(artifact) = message else {
             continue;
         };
-        let dir = artifact.manifest_path.parent().map(|dir| dir.as_std_path());
-        if !packages
-            .iter()
-            .filter_map(|name| workspace.package(name))
-            .any(|package| Some(&*package.dir) == dir)
-        {
+        if !is_of(artifact, workspace, packages) {
             continue;
         }
         let libraries = artifact

@@ -19,9 +19,9 @@ use super::lock_file;
 use crate::order::Build;
 use crate::reads::{Log, Reads};
 use crate::settings::Builder;
-use crate::source;
 use crate::toolchain::cross;
 use crate::workspace::{Package, Workspace};
+use crate::{key, source};
 
 /// The tools of a Cargo build, besides the C compiler.
 pub fn tools(builder: Builder, target: Target) -> Vec<Tool> {
@@ -67,8 +67,8 @@ impl<'a> Folder<'a> {
             _ => "static".to_owned(),
         };
         // Cargo would not notice that these differ between products.
-        if !settings.packages.is_empty() || !settings.host_packages.is_empty() {
-            let packages = (&settings.packages, &settings.host_packages);
+        let packages = [&settings.packages, &settings.host_packages, &settings.uses];
+        if packages.iter().any(|names| !names.is_empty()) {
             name += &format!("-{}", &digest::of_value(&packages)?[..12]);
         }
         if !settings.env.is_empty() || !settings.cflags.is_empty() {
@@ -88,7 +88,7 @@ impl<'a> Folder<'a> {
         let shown = shop.source.digest_of(|file| named.iter().any(|it| file.starts_with(it)));
         let foundation = digest::of_value(&(
             versions,
-            build.packages_key()?,
+            key::of_libraries(build)?,
             configuration,
             shown,
             &shop.environment.general,

@@ -8,30 +8,35 @@ mod folder;
 mod lock_file;
 mod mounts;
 mod starter;
+mod suite;
 mod test;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 
-use model::{Component, Libc, Mistake, Target, Tool, Unread, suggest};
+use model::suite::{Ran, Suite};
+use model::{Component, Libc, Mistake, Target, Text, Tool, Unread, suggest};
 use sys::Slot;
 use tools::Tools;
 
-use super::interface::{BuildSystem, Declared, Keys, Recipe};
+use super::interface::{BuildSystem, Built, Declared, Keys, Recipe};
 use crate::order::{Build, Promise};
 use crate::scope::Scope;
 use crate::settings::{Builder, Settings};
-use crate::suite::{Ran, Suite};
+use crate::suite::Listed;
 use crate::toolchain::Toolchain;
 use crate::workshop::Workshop;
 use crate::workspace::{Package, Workspace};
 
 pub use self::folder::tools;
 pub use self::lock_file::settle;
+
+/// Starts the path of a file that a build script writes.
+const OUT_DIR: &str = "$OUT_DIR/";
 
 pub struct Cargo;
 
@@ -48,6 +53,8 @@ struct CargoRecipe {
     packages: Vec<String>,
     default_features: bool,
     has_cdylib: bool,
+    /// Paths below a build script's folder, by their place in the tarball.
+    generated: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl BuildSystem for Cargo {
@@ -76,16 +83,25 @@ impl BuildSystem for Cargo {
         })?;
         let packages: Vec<&Package> = names
             .iter()
-            .map(|name| shipping_package(workspace, name).map_err(|text| mistake(&text)))
+            .map(|name| {
+                shipping_package(workspace, name, keys.has_suite).map_err(|text| mistake(&text))
+            })
             .collect::<Result<_, _>>()?;
         if let Some(name) = keys.layers.iter().find_map(|layer| layer.variables.keys().next()) {
             return Err(
                 source.mistake(name.span(), "`variables` are for Make; give Cargo `env` instead")
             );
         }
-        let mut files = BTreeMap::new();
+        let (mut files, mut generated) = (BTreeMap::new(), BTreeMap::new());
         for (place, from) in keys.files {
-            files.insert(source.inner_path(place, "the tarball")?, scope.project_path(from)?);
+            let place = source.inner_path(place, "the tarball")?;
+            match from.get_ref().strip_prefix(OUT_DIR) {
+                Some(below) => {
+                    let below = Text::new(from.span(), below.to_owned());
+                    generated.insert(place, source.inner_path(&below, "$OUT_DIR")?)
+                }
+                None => files.insert(place, scope.project_path(from)?),
+            };
         }
         Ok(Declared {
             // Semver's `+` cannot stand in an image tag or an asset's name.
@@ -98,6 +114,7 @@ impl BuildSystem for Cargo {
             variables: BTreeMap::new(),
             recipe: Box::new(CargoRecipe {
                 packages: names,
+                generated,
                 default_features: keys.default_features.is_none_or(|it| *it.get_ref()),
                 has_cdylib: packages.iter().any(|package| package.cdylib.is_some()),
             }),
@@ -113,12 +130,16 @@ impl BuildSystem for Cargo {
     }
 }
 
-fn shipping_package<'a>(workspace: &'a Workspace, name: &str) -> Result<&'a Package, String> {
+fn shipping_package<'a>(
+    workspace: &'a Workspace,
+    name: &str,
+    has_suite: bool,
+) -> Result<&'a Package, String> {
     match workspace.package(name) {
-        Some(package) if package.shipped().next().is_some() => Ok(package),
-        Some(_) => {
-            Err(format!("`{name}` has no binary and no cdylib; name a package that has one"))
-        }
+        Some(package) if has_suite || package.shipped().next().is_some() => Ok(package),
+        Some(_) => Err(format!(
+            "`{name}` has no binary and no cdylib; name a package that has one, or add `suite = true`"
+        )),
         None => {
             let known = workspace.packages.iter().map(|package| &package.name);
             Err(format!("the workspace has no package `{name}`; {}", suggest(name, known)))
@@ -162,13 +183,15 @@ impl Recipe for CargoRecipe {
         compile::build(
             build,
             &self.packages,
+            &self.generated,
             &self.selection(workspace, &build.settings.features),
             slot,
         )?;
         // A package may keep some binaries behind features, but one that gives nothing is a slip.
         for package in self.packages.iter().filter_map(|name| workspace.package(name)) {
             ensure!(
-                package.shipped().any(|place| slot.dir().join(place).exists()),
+                package.shipped().next().is_none()
+                    || package.shipped().any(|place| slot.dir().join(place).exists()),
                 "Cargo did not build {}; add the features that it requires to `features`",
                 package.shipped().next().unwrap_or_default().display()
             );
@@ -176,13 +199,23 @@ impl Recipe for CargoRecipe {
         Ok(())
     }
 
-    fn test(&self, build: Build, emulator: &[PathBuf], slot: &Slot) -> Result<()> {
+    fn test(&self, build: Build, slot: &Slot) -> Result<()> {
         let selection = self.selection(build.shop.cargo_workspace()?, &build.settings.features);
-        test::run(build, &selection, emulator, slot)
+        test::run(build, &selection, slot)
     }
 
-    fn suite(&self, _: Build, _: &dyn Toolchain, _: &Suite, _: &Slot, _: &Path) -> Result<Ran> {
-        bail!("a Cargo product has no suite; `cargo-test = true` runs its tests in `tierone test`")
+    fn suite(&self, Built { build, slot, .. }: Built, suite: &Suite, log: &Path) -> Result<Ran> {
+        let selection = self.selection(build.shop.cargo_workspace()?, &build.settings.features);
+        suite::run(build, &selection, suite, &slot.scratch(), log)
+    }
+
+    fn list_tests(&self, Built { build, .. }: Built, suite: &Suite, log: &Path) -> Result<Listed> {
+        let selection = self.selection(build.shop.cargo_workspace()?, &build.settings.features);
+        suite::list(build, &selection, suite, log)
+    }
+
+    fn builds_while_testing(&self, _: &Suite) -> bool {
+        false
     }
 
     fn cargo_packages(&self) -> &[String] {
@@ -215,6 +248,6 @@ pub fn test_program(build: Build, package: &str, bin: &str, slot: &Slot) -> Resu
         format!("--bin={bin}"),
         "--config=profile.release.lto=false".to_owned(),
     ];
-    compile::build(build, &[package.to_owned()], &selection, slot)?;
+    compile::build(build, &[package.to_owned()], &BTreeMap::new(), &selection, slot)?;
     Ok(slot.dir().join("bin").join(bin))
 }

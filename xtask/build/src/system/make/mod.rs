@@ -1,7 +1,7 @@
 //! Make: the table `make`.
 
 mod dry_run;
-pub mod results;
+
 mod starter;
 
 use std::collections::BTreeMap;
@@ -12,12 +12,14 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use model::manifest::TestRecord;
+use model::suite::{Ran, Suite, Test};
 use model::{Text, Tool};
 use sys::files;
 
 use super::steps::Steps;
 use super::tree::{PREFIX, Tree};
-use crate::suite::{Ran, Suite};
+use crate::suite;
 
 pub use self::starter::test_goal;
 
@@ -62,14 +64,14 @@ pub fn install(tree: &Tree, make: impl Fn() -> Result<Command>, obeys: bool) -> 
     ];
     if !obeys {
         let printed =
-            tree.supervised(make()?.arg("--dry-run").args(&words), None)?.capture()?.stdout;
+            tree.supervised(make()?.arg("--dry-run").args(&words), None).capture()?.stdout;
         ensure!(String::from_utf8_lossy(&printed).contains(&staging), NO_DESTDIR);
     }
     tree.run(make()?.args(&words))
 }
 
-/// Runs `make check`, or `make test` if the Makefile has only that.
-pub fn test(tree: &Tree, mut make: Command, suite: &Suite) -> Result<Ran> {
+/// Gives `make` the goal `check`, or `test` if the Makefile has only that.
+pub fn testing(tree: &Tree, mut make: Command) -> Command {
     let makefile = Make::MARKERS
         .iter()
         .find_map(|name| files::read_text(&tree.source.join(name)))
@@ -78,8 +80,8 @@ pub fn test(tree: &Tree, mut make: Command, suite: &Suite) -> Result<Ran> {
     let own =
         files::read_text(&tree.source.join("Makefile.am")).filter(|text| !text.contains("TESTS"));
     let goal = own.and_then(|text| test_goal(&text)).or(test_goal(&makefile)).unwrap_or("check");
-    let succeeded = tree.test(make.args(["--keep-going", goal]), suite)?;
-    Ok(results::read(&tree.printed(), &make, succeeded, suite))
+    make.args(["--keep-going", goal]);
+    make
 }
 
 impl Steps for Make {
@@ -87,6 +89,7 @@ impl Steps for Make {
     const KEY: &str = "make";
     const MARKERS: &[&str] = &["Makefile", "GNUmakefile", "makefile"];
     const INSTALLS_ONLY_WITHOUT_FILES: bool = true;
+    const BUILDS_WHILE_TESTING: bool = true;
 
     fn tools(&self) -> Vec<Tool> {
         vec![Tool::Make]
@@ -115,7 +118,11 @@ impl Steps for Make {
     }
 
     fn test(&self, tree: &Tree, suite: &Suite) -> Result<Ran> {
-        test(tree, with_compilers(tree)?, suite)
+        tree.test_by_lines(&testing(tree, with_compilers(tree)?), suite)
+    }
+
+    fn list_tests(&self, tree: &Tree, _: &Suite) -> Result<(Vec<Test>, Vec<TestRecord>)> {
+        Ok((vec![suite::as_test(&testing(tree, with_compilers(tree)?))], Vec::new()))
     }
 
     fn draft(dir: &Path, marker: &Path) -> Result<String> {

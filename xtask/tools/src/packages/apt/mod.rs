@@ -3,6 +3,7 @@
 //! apt checks the signatures and knows the proxies. Nothing here needs root or changes the system.
 
 mod client;
+pub mod index;
 mod mirror;
 
 use std::collections::BTreeSet;

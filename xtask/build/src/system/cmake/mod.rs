@@ -1,5 +1,7 @@
 //! CMake: the table `cmake`.
 
+mod ctest;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -9,14 +11,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use model::Tool;
-use model::manifest::{Outcome, TestRecord};
+use model::manifest::TestRecord;
+use model::suite::{Ran, Suite, Test, patience};
 use sys::{files, process};
 
-use super::draft::{self, Guess};
-use super::steps::Steps;
-use super::tree::{PREFIX, Tree};
 use crate::settings::Builder;
-use crate::suite::{self, Ran, Suite};
+use crate::system::draft::{self, Guess};
+use crate::system::steps::Steps;
+use crate::system::tree::{PREFIX, Tree};
 
 /// A CMake build, in a private copy of the source for each target.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -39,7 +41,9 @@ fn command(tree: &Tree, name: &str) -> Result<Command> {
 /// As the target's programs run here, this is no cross build, and leaves out nothing.
 fn write_toolchain(tree: &Tree) -> Result<()> {
     let quoted = |path: &Path| format!("[==[{}]==]", path.display());
-    let roots = [libc_root(tree)?, tree.scratch.clone()].map(|dir| quoted(&dir)).join(" ");
+    let own = [libc_root(tree)?, tree.scratch.clone()];
+    let roots = tree.build.uses.iter().map(PathBuf::as_path).chain(tree.c_tools.root());
+    let roots = Vec::from_iter(roots.chain(own.iter().map(PathBuf::as_path)).map(quoted)).join(" ");
     let mut text = format!(
         "set(CMAKE_SYSTEM_NAME Linux)\nset(CMAKE_SYSTEM_PROCESSOR {})\nset(CMAKE_CROSSCOMPILING FALSE)\n",
         tree.build.target.arch.row().machine
@@ -48,8 +52,9 @@ fn write_toolchain(tree: &Tree) -> Result<()> {
         "set(CMAKE_LIBRARY_ARCHITECTURE {})\nlist(APPEND CMAKE_FIND_ROOT_PATH {roots})\n",
         tree.build.target.gnu_triple()
     );
+    // A target's package may hold a program too, but a build means the host's.
     for (kind, mode) in
-        [("PROGRAM", "BOTH"), ("LIBRARY", "ONLY"), ("INCLUDE", "ONLY"), ("PACKAGE", "ONLY")]
+        [("PROGRAM", "NEVER"), ("LIBRARY", "ONLY"), ("INCLUDE", "ONLY"), ("PACKAGE", "ONLY")]
     {
         text += &format!("set(CMAKE_FIND_ROOT_PATH_MODE_{kind} {mode})\n");
     }
@@ -94,38 +99,6 @@ fn libc_root(tree: &Tree) -> Result<PathBuf> {
     Ok(root)
 }
 
-/// Stretches each `TIMEOUT "SECONDS"` in a file of tests.
-fn stretched(tests: &str, factor: u64) -> String {
-    const START: &str = " TIMEOUT \"";
-    let mut parts = tests.split(START);
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |text, part| {
-        let seconds = part
-            .split_once('"')
-            .and_then(|(number, rest)| Some((number.parse::<f64>().ok()?, rest)));
-        text + START
-            + &seconds.map_or(part.to_owned(), |(seconds, rest)| {
-                format!("{}\"{rest}", seconds * factor as f64)
-            })
-    })
-}
-
-/// Reads a line such as `3/9 Test #3: zip ......***Failed  0.1 sec`.
-fn result(line: &str) -> Option<TestRecord> {
-    let (count, rest) = line.trim_start().split_once(' ')?;
-    let (number, rest) = rest.strip_prefix("Test ")?.split_once(": ")?;
-    let (name, verdict) =
-        rest.rsplit_once(" ..").filter(|_| count.contains('/') && number.contains('#'))?;
-    let verdict = verdict.trim_start_matches(['.', '*', ' ']);
-    let outcome = match verdict.split(' ').next()? {
-        "Passed" => Outcome::Passed,
-        "Skipped" => Outcome::Skipped,
-        _ if verdict.contains("(Disabled)") => Outcome::Skipped,
-        _ => Outcome::Failed,
-    };
-    Some(TestRecord::new(name, outcome))
-}
-
 impl Steps for CMake {
     const NAME: &str = "CMake";
     const KEY: &str = "cmake";
@@ -161,7 +134,7 @@ impl Steps for CMake {
         {
             files::write(
                 file,
-                stretched(&fs::read_to_string(file)?, suite::patience(tree.build.target)),
+                ctest::stretched(&fs::read_to_string(file)?, patience(tree.build.target)),
             )?;
         }
         Ok(tree.objects())
@@ -197,9 +170,16 @@ impl Steps for CMake {
             tests: files::read_text(&results)
                 .unwrap_or_default()
                 .lines()
-                .filter_map(result)
+                .filter_map(ctest::result)
                 .collect(),
         })
+    }
+
+    fn list_tests(&self, tree: &Tree, _: &Suite) -> Result<(Vec<Test>, Vec<TestRecord>)> {
+        let mut ctest = command(tree, "ctest")?;
+        ctest::listed(
+            &tree.ask(ctest.arg("--test-dir").arg(tree.objects()).arg("--show-only=json-v1"))?,
+        )
     }
 
     fn draft(dir: &Path, _: &Path) -> Result<String> {
@@ -208,42 +188,5 @@ impl Steps for CMake {
             .iter()
             .any(|it| draft::arguments(&text, it).is_some());
         Ok(Guess { has_suite, ..draft::project(&text) }.product(dir, Self::KEY))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn any_name_and_verdict_come_back_from_a_line_of_ctest() {
-        let mut random = fastrand::Rng::with_seed(17);
-        let verdicts = [
-            ("   Passed", Outcome::Passed),
-            ("***Failed", Outcome::Failed),
-            ("***Timeout", Outcome::Failed),
-            ("***Not Run (Disabled)", Outcome::Skipped),
-            ("***Not Run", Outcome::Failed),
-            ("***Skipped", Outcome::Skipped),
-        ];
-        for _ in 0..300 {
-            let name = String::from_iter(
-                (0..random.usize(1..6))
-                    .map(|_| ["a", ": b", "/0", ".x", " Passed!"][random.usize(..5)]),
-            );
-            let (word, outcome) = verdicts[random.usize(..verdicts.len())];
-            let line = format!(
-                " 1/12 Test  #3: {name} {}{word}    0.01 sec",
-                ".".repeat(random.usize(2..9))
-            );
-            assert_eq!(result(&line), Some(TestRecord::new(&name, outcome)), "{line}");
-            assert_eq!(result(&format!("      Start  3: {name}")), None);
-        }
-    }
-
-    #[test]
-    fn only_time_limits_are_stretched() {
-        let tests = r#"set(a PROPERTIES TIMEOUT "1.5" COST "2") set(b PROPERTIES TIMEOUT "${x}")"#;
-        assert_eq!(stretched(tests, 10), tests.replace("1.5", "15"));
     }
 }

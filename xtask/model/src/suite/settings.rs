@@ -1,21 +1,18 @@
-//! A project's own tests: how they are to run, and how they ended.
+//! How a project's own tests are to run, and what their results amount to.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use model::Target;
-use model::manifest::{Outcome, TestRecord};
-use sys::process::{self, CappedLog, Supervised, supervisor};
+use crate::manifest::{Outcome, TestRecord};
+use crate::target::Target;
 
 /// How much longer everything may take under an emulator.
 const EMULATION_FACTOR: u64 = 10;
+pub const RAN_NOTHING: &str = "it ran no test; turn the tests on in the build's options, or name their command in `suite.run`";
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Suite {
     /// In place of the build system's command.
     pub run: Option<Vec<String>>,
@@ -23,6 +20,9 @@ pub struct Suite {
     pub skip: BTreeMap<String, String>,
     /// For all of it, in seconds on the host's own CPU.
     pub timeout: u64,
+    /// How many jobs of a workflow share it. That changes no result.
+    #[serde(skip)]
+    pub shards: usize,
 }
 
 /// What came of running a suite.
@@ -67,32 +67,28 @@ impl Suite {
         }));
         // They end in any order, and the same release must give the same manifest.
         tests.sort_by(|a, b| a.name.cmp(&b.name));
-        let named = |outcome| {
-            Vec::from_iter(
-                tests.iter().filter(|it| it.outcome == outcome).map(|it| it.name.as_str()),
-            )
-        };
-        let failed = named(Outcome::Failed);
         let fault = match succeeded {
-None => Some(format!("timed out after {} s; raise `suite.timeout`", self.time_limit(target).as_secs())),
-Some(_) if !failed.is_empty() => {
-let more = if failed.len() > 5 { ", …" } else { "" };
-Some(format!("{} of {} tests failed: {}{more}", failed.len(), tests.len(), failed[..failed.len().min(5)].join(", ")))
-}
-Some(false) => Some("its command failed".to_owned()),
-Some(true) if named(Outcome::Passed).is_empty() => Some("it ran no test; turn the tests on in the build's options, or name their command in `suite.run`".to_owned()),
-Some(true) => None,
-};
+            None => {
+                let seconds = self.time_limit(target).as_secs();
+                Some(format!("timed out after {seconds} s; raise `suite.timeout`"))
+            }
+            Some(succeeded) => fault(&tests, succeeded),
+        };
         (tests, fault)
     }
 }
 
-/// Runs a suite's command with its output in `log`. Returns what [`Ran::succeeded`] holds.
-pub fn execute(command: Supervised, limit: Duration, log: &Path) -> Result<Option<bool>> {
-    writeln!(process::open_log(log)?, "$ {}", command.shown)?;
-    let (mut capped, started) = (CappedLog::open(log, None)?, Instant::now());
-    let status = command.follow(&mut capped)?;
-    capped.finish()?;
-    let timed_out = status.code() == Some(supervisor::TIMED_OUT) && started.elapsed() >= limit;
-    Ok((!timed_out).then_some(status.success()))
+/// Why a suite with these results has failed. `succeeded` is what its command says.
+pub fn fault(tests: &[TestRecord], succeeded: bool) -> Option<String> {
+    let failed = tests.iter().filter(|it| it.outcome == Outcome::Failed);
+    let failed = Vec::from_iter(failed.map(|it| it.name.as_str()));
+    if !failed.is_empty() {
+        let names = failed[..failed.len().min(5)].join(", ");
+        let more = if failed.len() > 5 { ", …" } else { "" };
+        Some(format!("{} of {} tests failed: {names}{more}", failed.len(), tests.len()))
+    } else if !succeeded {
+        Some("its command failed".to_owned())
+    } else {
+        tests.iter().all(|it| it.outcome != Outcome::Passed).then(|| RAN_NOTHING.to_owned())
+    }
 }

@@ -1,0 +1,116 @@
+//! Reads from a failed build's log what it lacked, and says which line of `matrix.toml` brings it.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::anyhow;
+use regex_lite::Regex;
+
+use model::Libc;
+use sys::process;
+use tools::packages::apt::index::{Index, Wanted};
+
+use crate::order::Build;
+
+/// How compilers, linkers and build systems complain. A name may be any of the kinds listed.
+type Complaint = (&'static str, &'static [fn(String) -> Wanted]);
+const COMPLAINTS: [Complaint; 12] = [
+    (r"error: '?([\w./+-]+\.h\w*)'?:? (?:No such file|file not found)", &[Wanted::Header]),
+    (r"cannot find -l([\w.+-]+)", &[Wanted::Library]),
+    (r"unable to find (?:\w+ )*library '([\w.+-]+)'", &[Wanted::Library]),
+    (r"[Pp]ackage '([\w.+-]+)'.* (?:not )?found", &[Wanted::PkgConfig]),
+    (r"Package ([\w.+-]+) was not found", &[Wanted::PkgConfig]),
+    (r#"ERROR: Dependency (?:lookup for )?"?([\w.+-]+)"#, &[Wanted::PkgConfig, Wanted::CMake]),
+    (r"ERROR: .* library '([\w.+-]+)' not found", &[Wanted::Library]),
+    (
+        r#"(?:^  Could NOT find |configuration file provided by ")([\w.+-]+)"#,
+        &[Wanted::CMake, |it| Wanted::Program(it.to_lowercase())],
+    ),
+    (r"ERROR: Program '([\w.+-]+)", &[Wanted::Program]),
+    (
+        r"(?:^make\S*|: \d+|line \d+|env): .?\b([\w.+-]+)\b.?: (?:not found|command not found|No such file)",
+        &[Wanted::Program],
+    ),
+    (r"^configure: error: .*?([\w./+-]+\.h)\b", &[Wanted::Header]),
+    (
+        r"^configure: error: (?:.*(?:install|find) (?:the )?([\w.+-]+)|([\w.+-]+) (?:\w+ )?(?:is required|not found|is missing))",
+        &[
+            |it| Wanted::PkgConfig(it.to_lowercase()),
+            |it| Wanted::Program(it.to_lowercase()),
+            Wanted::CMake,
+        ],
+    ),
+];
+
+/// What the end of a log says is missing, the last complaint first.
+fn lacked(lines: &[String]) -> Vec<Vec<Wanted>> {
+    let complaints =
+        COMPLAINTS.map(|(pattern, kinds)| (Regex::new(pattern).expect("it is ours"), kinds));
+    let read = |line: &String| {
+        complaints.iter().find_map(|(pattern, kinds)| {
+            let name = pattern.captures(line)?.iter().skip(1).flatten().next()?.as_str();
+            Some(kinds.iter().map(|kind| kind(name.to_owned())).collect())
+        })
+    };
+    lines.iter().rev().filter_map(read).collect()
+}
+
+/// Adds a note for each thing that a package of Debian's would bring.
+pub fn explain(error: anyhow::Error, build: Build, log: &Path) -> anyhow::Error {
+    let mut lines = Vec::from_iter(process::first_error(log));
+    lines.extend(process::last_lines(log, 200));
+    let lacked = lacked(&lines);
+    let index = (!lacked.is_empty()).then(|| Index::get(&build.shop.tools.shelf.cache));
+    let Some(Ok(index)) = index else { return error };
+    let find = |choices: &Vec<Wanted>| {
+        choices.iter().find_map(|it| note(build, it, index.likely_package(it)?))
+    };
+    let notes = BTreeSet::from_iter(lacked.iter().filter_map(find).take(5));
+    notes.into_iter().fold(error, |error, note| anyhow!("{error:#}\n  note: {note}"))
+}
+
+fn note(Build { settings, target, .. }: Build, wanted: &Wanted, package: &str) -> Option<String> {
+    let (key, listed) = match wanted {
+        Wanted::Program(name) if process::which(name).is_some() => return None,
+        Wanted::Program(_) => ("host-packages", &settings.host_packages),
+        _ if target.libc == Libc::Musl => {
+            return Some(format!(
+                "Debian's {package} has what is missing, but only for glibc; build that library as a product and name it in `uses`, or add `exclude = [\"musl\"]`"
+            ));
+        }
+        _ => ("packages", &settings.packages),
+    };
+    let all = toml::Value::from([listed.as_slice(), &[package.to_owned()]].concat());
+    let note = format!("Debian's {package} has what is missing; give the product `{key} = {all}`");
+    listed.iter().all(|it| it != package).then_some(note)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_tools_complaint_names_what_is_missing() {
+        let (header, library, module, program) =
+            (Wanted::Header, Wanted::Library, Wanted::PkgConfig, Wanted::Program);
+        let cases: [(&str, fn(String) -> Wanted, &str); 11] = [
+            ("a.c:1:10: fatal error: @: No such file or directory", header, ".h"),
+            ("a.c:1:10: fatal error: '@' file not found", header, ".h"),
+            ("/x/ld: cannot find -l@: No such file or directory", library, ""),
+            ("error: unable to find dynamic system library '@' using strategy", library, ""),
+            ("Package '@', required by 'virtual:world', not found", module, ""),
+            ("meson.build:3:6: ERROR: Dependency \"@\" not found, tried pkgconfig", module, ""),
+            ("  Could NOT find @ (missing: A_LIBRARY)", Wanted::CMake, ""),
+            ("make[1]: @: No such file or directory", program, ""),
+            ("/bin/sh: 1: @: not found", program, ""),
+            ("configure: error: please install @", module, ""),
+            ("configure: error: @ is required.  You can get it", module, ""),
+        ];
+        let mut random = fastrand::Rng::with_seed(19);
+        for (line, kind, suffix) in cases.iter().cycle().take(60) {
+            let name = format!("{}-{}{suffix}", random.lowercase(), random.u16(..));
+            let found = lacked(&["checking for x... no".to_owned(), line.replace('@', &name)]);
+            assert_eq!(Vec::from_iter(found.iter().map(|it| &it[0])), [&kind(name)], "{line}");
+        }
+    }
+}

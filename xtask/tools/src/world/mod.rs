@@ -1,0 +1,217 @@
+//! A place where any process can start the target's programs as if they were the host's own.
+
+pub mod host;
+pub mod route;
+pub mod spawn;
+mod uname;
+mod view;
+
+use std::iter;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use fs_err as fs;
+
+use model::{Cpu, Libc, Target, Tool};
+use sys::process::Supervised;
+use sys::process::detour::{Detour, Loader, Programs, Route};
+use sys::{env, files};
+
+use crate::rootfs::Rootfs;
+use crate::toolbox::Tools;
+
+pub struct World {
+    target: Target,
+    /// For its own files.
+    dir: PathBuf,
+    launcher: Launcher,
+    /// Libraries that no launcher shows.
+    libraries: Option<PathBuf>,
+    /// Or why the target's programs do not start by themselves. Absent if they need no help.
+    route: Option<Result<Route, String>>,
+}
+
+enum Launcher {
+    None,
+    Emulator { qemu: PathBuf, model: String, root: PathBuf },
+    Loader(Loader),
+}
+
+impl World {
+    /// `root` has the target's libraries. Without one, another CPU's programs get the sysroot, and
+    /// the host's CPU gets nothing at all. `dir` is a step's scratch folder: programs below it are
+    /// the target's, and the world keeps its own files in `world` there.
+    ///
+    /// A missing emulator or route is no error, as many commands need neither: see [`World::explain`].
+    pub fn new(
+        tools: &Tools,
+        target: Target,
+        cpu: Cpu,
+        root: Option<&Path>,
+        dir: &Path,
+    ) -> Result<World> {
+        let mut world = World {
+            target,
+            dir: dir.join("world"),
+            launcher: Launcher::None,
+            libraries: None,
+            route: None,
+        };
+        if !target.arch.is_host() {
+            uname::write(&world.dir.join("bin"), target.arch)?;
+            let route = route::for_emulator(&world.dir)?;
+            let found = emulator(tools, cpu, root);
+            world.route = Some(found.map(|launcher| world.launcher = launcher).and(route));
+        } else if let Some(root) = root {
+            fs::create_dir_all(&world.dir)?;
+            world.launcher = Launcher::Loader(loader(target, root, dir)?);
+            world.route = Some(route::for_loader(&world.dir)?);
+        }
+        Ok(world)
+    }
+
+    /// Takes the programs below `dir` for the target's too. That matters only on the host's CPU.
+    pub fn including(mut self, dir: &Path) -> World {
+        if let Launcher::Loader(loader) = &mut self.launcher {
+            loader.below.push(fs::canonicalize(dir).unwrap_or_else(|_| dir.to_owned()));
+        }
+        self
+    }
+
+    /// Emulates the CPU that QEMU calls `name`.
+    pub fn with_model(mut self, name: &str) -> World {
+        if let Launcher::Emulator { model, .. } = &mut self.launcher {
+            name.clone_into(model);
+        }
+        self
+    }
+
+    /// Lets the target's programs find the shared libraries in `dir`, if it has any.
+    pub fn with_libraries(mut self, dir: &Path) -> Result<World> {
+        let names = files::names_in(dir);
+        match &mut self.launcher {
+            _ if names.is_empty() => {}
+            Launcher::None => self.libraries = Some(dir.to_owned()),
+            Launcher::Loader(loader) => loader.libraries.insert(0, dir.to_owned()),
+            Launcher::Emulator { root, .. } => {
+                let first = Path::new("lib").join(self.target.gnu_triple());
+                let mut more =
+                    Vec::from_iter(names.iter().map(|it| (first.join(it), dir.join(it))));
+                // Unlike `LD_PRELOAD`, this reaches no program of the host and outlasts a cleared environment.
+                if dir.join(spawn::LIBRARY).exists() {
+                    let list = self.dir.join("preload");
+                    files::write(&list, format!("/{}\n", first.join(spawn::LIBRARY).display()))?;
+                    more.push(("etc/ld.so.preload".into(), list));
+                }
+                view::write(root, &self.dir.join("root"), &more)?;
+                *root = self.dir.join("root");
+            }
+        }
+        Ok(self)
+    }
+
+    /// The words that start a program of the target from anywhere. None if it needs none.
+    pub fn launcher(&self) -> Vec<PathBuf> {
+        match &self.launcher {
+            Launcher::None => Vec::new(),
+            Launcher::Emulator { qemu, model, root } => {
+                vec![qemu.clone(), "-cpu".into(), model.into(), "-L".into(), root.clone()]
+            }
+            Launcher::Loader(Loader { given, libraries, .. }) => {
+                let search = std::env::join_paths(libraries).unwrap_or_default();
+                vec![given.clone(), "--library-path".into(), search.into()]
+            }
+        }
+    }
+
+    /// Why the target's programs start only behind [`World::launcher`].
+    pub fn obstacle(&self) -> Option<&str> {
+        self.route.as_ref()?.as_ref().err().map(String::as_str)
+    }
+
+    /// What to add to the failure of a command that may have met the obstacle.
+    pub fn note(&self) -> Option<String> {
+        let (target, cause) = (self.target, self.obstacle()?);
+        Some(format!("note: programs for {target} do not start by themselves here ({cause})"))
+    }
+
+    /// Adds [`World::note`] to an error.
+    pub fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+        match self.note() {
+            Some(note) => anyhow!("{error:#}\n  {note}"),
+            None => error,
+        }
+    }
+
+    /// Past `limit`, the command ends as in [`Supervised::new`].
+    pub fn enter(&self, command: &Command, limit: Option<Duration>) -> Supervised {
+        Supervised::with_detour(&self.with_variables(command), limit, self.detour().as_ref())
+    }
+
+    fn detour(&self) -> Option<Detour> {
+        let programs = match &self.launcher {
+            Launcher::None => return None,
+            Launcher::Emulator { .. } => {
+                Programs::Emulated([self.launcher(), vec!["-0".into()]].concat())
+            }
+            Launcher::Loader(loader) => Programs::Loaded(loader.clone()),
+        };
+        Some(Detour {
+            route: self.route.clone()?.ok()?,
+            machine: self.target.arch.row().elf_machine,
+            programs,
+            dir: self.dir.clone(),
+        })
+    }
+
+    fn with_variables(&self, command: &Command) -> Command {
+        let mut copy = Command::new(command.get_program());
+        copy.args(command.get_args());
+        if let Some(dir) = command.get_current_dir() {
+            copy.current_dir(dir);
+        }
+        for (name, value) in command.get_envs() {
+            match value {
+                Some(value) => copy.env(name, value),
+                None => copy.env_remove(name),
+            };
+        }
+        let uname = (!self.target.arch.is_host()).then(|| self.dir.join("bin"));
+        for (name, first) in [("PATH", &uname), ("LD_LIBRARY_PATH", &self.libraries)] {
+            let Some(first) = first else { continue };
+            let own = command.get_envs().find(|(set, _)| *set == name);
+            let rest = own.map_or(env::path(name), |(_, value)| value.map(PathBuf::from));
+            let dirs = iter::once(first.clone()).chain(rest.iter().flat_map(std::env::split_paths));
+            copy.envs(std::env::join_paths(dirs).map(|dirs| (name, dirs)));
+        }
+        copy
+    }
+}
+
+fn emulator(tools: &Tools, cpu: Cpu, root: Option<&Path>) -> Result<Launcher, String> {
+    let arch = cpu.row().arch;
+    let find = || {
+        tools.get_if_possible(Tool::QemuUser)?;
+        let root = match root {
+            Some(root) => root.to_owned(),
+            None => tools.get_if_possible(Tool::Sysroot(arch))?.path,
+        };
+        let (qemu, model) = (tools.qemu_user(arch)?, cpu.row().qemu.to_owned());
+        anyhow::Ok(Launcher::Emulator { qemu, model, root })
+    };
+    find().map_err(|error| format!("there is no emulator: {error:#}"))
+}
+
+fn loader(target: Target, root: &Path, dir: &Path) -> Result<Loader> {
+    let root = Rootfs { dir: fs::canonicalize(root)? };
+    let mut libraries = vec![root.path("usr/lib").join(target.gnu_triple())];
+    libraries.extend((target.libc == Libc::Gnu).then(|| root.path("usr/lib")));
+    Ok(Loader {
+        asked: target.loader().into(),
+        given: fs::canonicalize(root.path(&target.loader()))?,
+        libraries,
+        below: vec![fs::canonicalize(dir)?, root.dir],
+    })
+}
