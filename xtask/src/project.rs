@@ -15,7 +15,7 @@ use pack::shared::Shared;
 use sys::{Cache, Environment, Store, digest, env, files};
 use tools::Tools;
 
-use crate::config::Config;
+use crate::config::{self, Config};
 
 /// 2000-01-01. The commit's time would change every tarball with every commit.
 const DEFAULT_SOURCE_DATE: u64 = 946_684_800;
@@ -78,6 +78,7 @@ impl Project {
         let products = || live.products.values();
         let wanted = Wanted {
             root: &live.root,
+            matrix: config::FILE_NAME,
             workspace: live.workspace.as_ref(),
             ignored: &live.inputs.ignored,
             named: &live.inputs.named,

@@ -32,9 +32,10 @@ pub fn make(build: Build, fixtures: &Fixtures, slot: &Slot) -> Result<PathBuf> {
         .map(|path| shop.store.digests.tree(path))
         .collect::<Result<Vec<_>>>()?;
     let jdk_version = jdk.as_ref().map(|jdk| &jdk.version);
-    let key = (fixtures, &shop.source.digest, inputs, jdk_version, key::of(build)?);
+    let key = (fixtures, inputs, jdk_version, key::of(build)?);
+    let Some(key) = build.key_if_stale(slot, key)? else { return Ok(slot.dir()) };
 
-    build.reuse_or(slot, &key, |out| {
+    build.fill(slot, &key, |out| {
         let mut command = Command::new(&fixtures.run[0]);
         shop.confine(&mut command, shop.root);
         CTools::write(
@@ -49,7 +50,7 @@ pub fn make(build: Build, fixtures: &Fixtures, slot: &Slot) -> Result<PathBuf> {
             .env("TIERONE_TARGET", build.target.to_string())
             .env("TIERONE_FIXTURES", out)
             .envs(jdk.as_ref().map(|jdk| ("JAVA_HOME", &jdk.path)));
-        process::run_logged(&mut command, &slot.log())
+        process::run_logged(&mut command, &slot.log()).map(|()| None)
     })?;
     Ok(slot.dir())
 }

@@ -2,6 +2,7 @@
 
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+pub mod compile_cache;
 pub mod documents;
 pub mod fixtures;
 mod key;

@@ -12,6 +12,7 @@ use sys::{Slot, env, files, process};
 
 use crate::reads::{Log, Reads};
 use crate::settings::Settings;
+use crate::source::Sight;
 use crate::workshop::Workshop;
 use crate::workspace::Workspace;
 
@@ -60,33 +61,52 @@ impl Promise<'_> {
 }
 
 impl<'a> Build<'a> {
-    /// Whether the slot has a result for `key`, and no file that its compilers read has changed.
+    /// Whether the slot has a result for `key`, and nothing that its build read has changed.
     pub(crate) fn is_kept(&self, slot: &Slot, key: &impl Serialize) -> Result<bool> {
-        let kept = slot.reuse::<Reads>(key)?;
-        Ok(kept.is_some_and(|reads| reads.unchanged(&self.shop.store.digests)))
+        Ok(slot.reuse::<(Reads, Option<Sight>)>(key)?.is_some_and(|(reads, sight)| {
+            reads.unchanged(&self.shop.store.digests)
+                && sight.is_none_or(|it| it.is_unchanged(self.shop.source))
+        }))
     }
 
-    /// Reuses the slot's result, or else calls `work` with its empty output folder and keeps it.
+    /// For a build in the snapshot itself. Returns the key to keep its result under, unless the slot
+    /// has one. A build of the commit also serves while only comments in `matrix.toml` differ from that.
+    pub(crate) fn key_if_stale<K: Serialize>(
+        &self,
+        slot: &Slot,
+        key: K,
+    ) -> Result<Option<impl Serialize + use<K>>> {
+        let source = self.shop.source;
+        let mut key = (key, source.digest_of_meaning()?, false);
+        if self.is_kept(slot, &key)? {
+            return Ok(None);
+        }
+        key.2 = source.revision.dirty_reason.is_some();
+        Ok((!key.2 || !self.is_kept(slot, &key)?).then_some(key))
+    }
+
+    /// Calls `work` with the slot's empty output folder, and keeps the result under `key`.
     /// `work` writes its compiler scripts into [`Slot::scratch`], where they note what they read.
-    pub fn reuse_or(
+    /// It returns what it saw of the source, unless `key` holds that.
+    pub(crate) fn fill(
         &self,
         slot: &Slot,
         key: &impl Serialize,
-        work: impl FnOnce(&Path) -> Result<()>,
+        work: impl FnOnce(&Path) -> Result<Option<Sight>>,
     ) -> Result<()> {
-        let key = &(key, self.keeps_tree);
-        if self.is_kept(slot, key)? && (!self.keeps_tree || slot.scratch().exists()) {
-            return Ok(());
-        }
         let (started, mut reads) = (SystemTime::now(), Reads::default());
         let out = slot.begin()?;
         files::empty_dir(&slot.scratch())?;
-        work(&out)?;
+        let sight = work(&out)?;
         let paths = Log::in_dir(&slot.scratch().join(TOOLS)).paths(self.shop);
         if !self.keeps_tree {
             files::remove(&slot.scratch())?;
         }
-        if reads.extend(self.shop, paths, started) { slot.keep(key, &reads) } else { Ok(()) }
+        if reads.extend(self.shop, paths, started) {
+            slot.keep(key, &(reads, sight))
+        } else {
+            Ok(())
+        }
     }
 
     /// Settings that a portable build needs, where the project has made no choice.

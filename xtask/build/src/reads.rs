@@ -1,6 +1,7 @@
 //! The files outside the source that a build's compilers read, such as a header in `/opt`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -48,6 +49,10 @@ pub struct Log {
 impl Reads {
     pub fn unchanged(&self, digests: &Digests) -> bool {
         self.0.iter().all(|(path, digest)| content(path, digests) == *digest)
+    }
+
+    pub fn add(&mut self, path: &Path, digests: &Digests) {
+        self.0.insert(path.to_owned(), content(path, digests));
     }
 
     /// Adds those of `paths` that no key holds yet. Returns whether every file has stayed as it is
@@ -117,6 +122,12 @@ impl Log {
     /// A shell command that notes its own arguments.
     pub fn note_arguments(&self) -> String {
         format!("printf '%s\\n' \"$@\" >>{}; pwd -P >>{}", quote(&self.words), quote(&self.dirs))
+    }
+
+    /// Notes what a compiler read or would have read, where no script did.
+    pub fn note(&self, words: &[String]) -> anyhow::Result<()> {
+        let mut file = fs::File::options().append(true).create(true).open(&self.words)?;
+        Ok(file.write_all((words.join("\n") + "\n").as_bytes())?)
     }
 
     /// A shell command after which Clang notes each header.

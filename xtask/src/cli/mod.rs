@@ -58,7 +58,7 @@ enum Verb {
     /// Write the GitHub Actions workflows
     Workflows(workflows::Flags),
     /// Write a first matrix.toml and the workflows, and overwrite nothing
-    Init,
+    Init(init::Flags),
     /// Print the JSON Schema of matrix.toml, for editors
     Schema,
     /// Write the kit that makes a riscv64 board a GitHub Actions runner
@@ -91,7 +91,7 @@ fn dispatch(verb: Verb) -> Result<()> {
         Verb::Merge(flags) => split::merge(flags),
         Verb::Report(flags) => report::run(flags),
         Verb::Workflows(flags) => workflows::run(flags),
-        Verb::Init => init::run(),
+        Verb::Init(flags) => init::run(flags),
         Verb::Schema => {
             terminal::print(crate::config::schema::json());
             Ok(())

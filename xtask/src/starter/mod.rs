@@ -2,11 +2,9 @@
 
 pub mod ignore;
 
-use std::path::Path;
-
 use anyhow::Result;
 
-use build::system;
+use build::system::{self, Request};
 use model::Mistake;
 
 /// Editors that know TOML take the schema from this comment.
@@ -19,18 +17,27 @@ arch = [\"x64\", \"arm64\", \"riscv64\"]
 libc = [\"gnu\", \"musl\"]
 ";
 
+const CI_HEADER: &str = "# What `tierone test` builds and runs on each target.
+
+[matrix]
+arch = [\"x64\", \"arm64\", \"riscv64\"]
+libc = [\"gnu\"]
+";
+
 /// `origin` is the line of `[github]` that installs this Tierone, if that is known.
-pub fn matrix(dir: &Path, origin: Option<String>) -> Result<String> {
-    let detected = system::ALL.iter().find_map(|system| system.detect(dir).transpose());
+pub fn matrix(request: Request, origin: Option<String>) -> Result<String> {
+    let detected = system::ALL.iter().find_map(|system| system.detect(request).transpose());
     let products = detected.transpose()?.ok_or_else(|| {
         let markers = Vec::from_iter(system::ALL.iter().map(|it| it.marker())).join(", ");
         Mistake(format!(
             "{} has none of {markers}; run `init` in the project's top folder",
-            dir.display()
+            request.dir.display()
         ))
     })?;
-    let github = origin.map_or(String::new(), |line| {
-        format!("\n[github]\n{line}  # where the workflows get Tierone\n")
-    });
-    Ok(format!("{SCHEMA_LINE}{HEADER}{github}{products}"))
+    let origin = origin.map_or(String::new(), |it| it + "  # where the workflows get Tierone\n");
+    Ok(match request.ci_only {
+        true => format!("{CI_HEADER}\n[github]\nci-only = true\n{origin}{products}"),
+        false if origin.is_empty() => format!("{SCHEMA_LINE}{HEADER}{products}"),
+        false => format!("{SCHEMA_LINE}{HEADER}\n[github]\n{origin}{products}"),
+    })
 }

@@ -16,12 +16,14 @@ pub mod oci;
 pub mod process;
 mod store;
 pub mod text;
+mod watch;
 
 pub use self::cache::Cache;
 pub use self::digest::Digests;
 pub use self::environment::Environment;
 pub use self::git::Git;
 pub use self::store::{Slot, Store};
+pub use self::watch::Watch;
 
 /// For building the program for boards where no checkout is at hand.
 pub const SOURCE: model::CrateSource =

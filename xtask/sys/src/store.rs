@@ -156,7 +156,8 @@ impl Slot<'_> {
         self.dir().with_file_name("stamp.json")
     }
 
-    fn key(&self, inputs: &impl Serialize) -> Result<String> {
+    /// A digest of `inputs` and of this very Tierone.
+    pub fn key(&self, inputs: &impl Serialize) -> Result<String> {
         digest::of_value(&(&self.store.own_identity, inputs))
     }
 

@@ -34,6 +34,7 @@ mod packages;
 mod packaging;
 mod plans;
 mod pushes;
+mod rebuilds;
 mod released;
 mod reports;
 mod rpm;

@@ -18,6 +18,9 @@ use super::repository::Repository;
 pub struct WorkCopy {
     /// The build's own folder in it.
     pub dir: PathBuf,
+    /// The copy's top folder, and the project's folder that it stands for.
+    pub top: PathBuf,
+    pub base: PathBuf,
     /// The leftovers of a build on the host, relative to that folder.
     pub left_out: Vec<String>,
     repositories: Vec<(Repository, PathBuf)>,
@@ -40,6 +43,8 @@ impl WorkCopy {
         let place = |path: &Path| Some(to.join(path.strip_prefix(base).ok()?));
         let mut copy = WorkCopy {
             dir: place(dir).context("the build's folder is no part of the source")?,
+            top: to.to_owned(),
+            base: base.to_owned(),
             left_out: Vec::new(),
             repositories: (listing.repositories.iter())
                 .filter_map(|it| Some((it.clone(), place(&it.top)?)))

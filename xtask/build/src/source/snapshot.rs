@@ -30,12 +30,16 @@ pub struct Snapshot {
     /// Changes whenever the folder was written to, if only to remove what a build left there.
     pub generation: String,
     pub revision: Revision,
+    /// The place of `matrix.toml`.
+    pub matrix: PathBuf,
 }
 
 /// What a snapshot is taken of, by the project's own paths.
 pub struct Wanted<'a> {
     /// The folder of `matrix.toml`.
     pub root: &'a Path,
+    /// That file's name.
+    pub matrix: &'a str,
     pub workspace: Option<&'a Workspace>,
     /// Files and folders to take although git ignores them.
     pub ignored: &'a [PathBuf],
@@ -85,6 +89,7 @@ impl Snapshot {
         files::write(&marker, &generation)?;
 
         let mut snapshot = Snapshot {
+            matrix: paths::place(&dir, &live.root.join(live.matrix)),
             dir,
             listing,
             contents,
@@ -150,6 +155,25 @@ impl Snapshot {
     pub fn digest_without(&self, left_out: impl Fn(&Path) -> bool) -> Result<String> {
         let dirs: Vec<_> = self.listing.dirs.iter().map(|dir| dir.to_string_lossy()).collect();
         digest::of_value(&(self.digest_of(|it| !left_out(it)), dirs, &self.listing.repositories))
+    }
+
+    /// Like [`Snapshot::digest`], but the same whatever comments and layout `matrix.toml` has.
+    pub fn digest_of_meaning(&self) -> Result<String> {
+        let table = files::read_text(&self.matrix).unwrap_or_default().parse::<toml::Table>()?;
+        digest::of_value(&(self.digest_without(|place| place == self.matrix)?, table.to_string()))
+    }
+
+    /// One digest for what a listing shows: names, modes, links, and the sizes that `is_sized` takes.
+    pub fn outline(&self, is_sized: impl Fn(&Path) -> bool) -> String {
+        let describe = |(place, content): (&PathBuf, &String)| {
+            let kind = content
+                .split_once(' ')
+                .map(|(kind, _)| if kind == "link" { content } else { kind });
+            let size = is_sized(place).then(|| place.symlink_metadata().map(|it| it.len()).ok());
+            format!("{place:?} {kind:?} {size:?}\n")
+        };
+        let dirs = self.listing.dirs.iter().map(|dir| format!("{dir:?}\n"));
+        digest::of_bytes(String::from_iter(self.contents.iter().map(describe).chain(dirs)))
     }
 
     /// Makes a copy that a build may write in, as [`WorkCopy::of`] does.

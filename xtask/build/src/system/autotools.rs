@@ -12,6 +12,7 @@ use model::manifest::TestRecord;
 use model::suite::{Ran, Suite, Test};
 use model::{Text, Tool};
 use sys::files;
+use tools::packages::apt::index::Wanted;
 
 use super::draft::{self, Guess};
 use super::make;
@@ -115,33 +116,51 @@ impl Steps for Autotools {
         Ok((vec![suite::as_test(&make::testing(tree, make::command(tree)?))], Vec::new()))
     }
 
-    fn draft(dir: &Path, _: &Path) -> Result<String> {
-        let script = ["configure.ac", "configure.in"]
-            .iter()
-            .find_map(|name| files::read_text(&dir.join(name)))
-            .unwrap_or_default();
-        let declared = draft::arguments(&script, "AC_INIT").unwrap_or_default();
+    fn draft(dir: &Path, _: &Path) -> Result<Guess> {
+        let read = |name: &str| files::read_text(&dir.join(name));
+        let (own, generated) = (read("configure.ac").or(read("configure.in")), read("configure"));
+        let script = own.as_ref().or(generated.as_ref()).map_or("", String::as_str);
+        let declared = draft::arguments(script, "AC_INIT").unwrap_or_default();
         // Only the generated script has the results of M4's macros.
-        let generated = files::read_text(&dir.join("configure"));
-        let version = generated
-            .iter()
-            .flat_map(|text| text.lines())
-            .find_map(|line| line.strip_prefix("PACKAGE_VERSION="));
+        let mut lines = generated.iter().flat_map(|text| text.lines());
+        let version = lines.find_map(|line| line.strip_prefix("PACKAGE_VERSION="));
         let version = version.map(|it| it.trim_matches('\'')).or(declared.get(1).copied());
+        let has_automake = dir.join("Makefile.am").exists();
         let makefiles = draft::texts(dir, |name| {
-            name.starts_with("Makefile") && name != "Makefile.in"
-                || name == "Makefile.in" && !dir.join("Makefile.am").exists()
+            name.starts_with("Makefile") && !(has_automake && name == "Makefile.in")
+                || name.ends_with(".am")
         })?;
-        let has_suite = ["TESTS", "check-local"].iter().any(|it| makefiles.contains(it))
-            || make::test_goal(&makefiles).is_some();
-        let host_packages =
-            if generated.is_none() { BOOTSTRAP_PACKAGES.to_vec() } else { Vec::new() };
-        Ok(Guess {
+        let mut guess = Guess {
             version: version.map(str::to_owned),
-            has_suite,
-            host_packages,
+            has_suite: ["TESTS", "check-local"].iter().any(|it| makefiles.contains(it))
+                || make::test_goal(&makefiles).is_some(),
             ..Guess::default()
+        };
+        let (needs, build_files) = (&mut guess.needs, format!("{script}\n{makefiles}"));
+        needs
+            .libraries
+            .extend(required_modules(script).into_iter().map(|it| vec![Wanted::PkgConfig(it)]));
+        needs.add_includes(dir, &build_files)?;
+        needs.add_generators(dir, &build_files)?;
+        if generated.is_none() {
+            needs.host_packages.extend(BOOTSTRAP_PACKAGES);
+            needs.host_packages.extend(
+                script
+                    .contains("AM_GNU_GETTEXT")
+                    .then_some(["autopoint", "gettext"])
+                    .into_iter()
+                    .flatten(),
+            );
         }
-        .product(dir, Self::KEY))
+        Ok(guess)
     }
+}
+
+/// A check that is not indented is hardly ever under a condition, and one with no actions must succeed.
+fn required_modules(script: &str) -> Vec<String> {
+    let check = draft::pattern(r"(?m)^PKG_CHECK_MODULES\([^,]*,([^,)]*)\)");
+    let words = check.captures_iter(script).filter_map(|it| it.get(1));
+    let words =
+        words.flat_map(|it| it.as_str().split(|c: char| c.is_whitespace() || "[]<>=".contains(c)));
+    words.filter(|it| it.starts_with(char::is_alphabetic)).map(str::to_owned).collect()
 }

@@ -13,18 +13,20 @@ use serde_json::Value;
 
 use model::suite::{Ran, Suite};
 use model::{About, Component, Mistake, Target, Tool, Unread, document};
-use sys::{Slot, files};
+use sys::{Slot, Watch, files};
 use tools::World;
 
+use super::draft::Request;
 use super::interface::{BuildSystem, Built, Declared, Keys, Recipe};
 use super::origin::{Origin, OriginKeys};
 use super::staging;
 use super::steps::Steps;
 use super::tree::Tree;
+use crate::compile_cache::CompileCache;
 use crate::order::{Build, TOOLS};
 use crate::scope::Scope;
 use crate::settings::{Builder, Settings};
-use crate::source::WorkCopy;
+use crate::source::{Sight, WorkCopy};
 use crate::suite::{self, Listed};
 use crate::toolchain::Toolchain;
 use crate::toolchain::c_tools::{CTools, Shipping};
@@ -123,9 +125,10 @@ impl<S: Steps> BuildSystem for InTree<S> {
         S::MARKERS[0]
     }
 
-    fn detect(&self, dir: &Path) -> Result<Option<String>> {
-        let marker = S::MARKERS.iter().map(|name| dir.join(name)).find(|file| file.is_file());
-        marker.map(|marker| S::draft(dir, &marker)).transpose()
+    fn detect(&self, request: Request) -> Result<Option<String>> {
+        let marker =
+            S::MARKERS.iter().map(|name| request.dir.join(name)).find(|file| file.is_file());
+        marker.map(|marker| S::draft(request.dir, &marker)?.product(request, S::KEY)).transpose()
     }
 }
 
@@ -143,7 +146,7 @@ impl<S: Steps> TreeRecipe<S> {
         let has_libraries = self.installs
             || !build.uses.is_empty()
             || self.outputs.keys().any(|place| place.starts_with("lib"));
-        let shipping = Some(Shipping { dir: &top, has_libraries });
+        let shipping = Some(Shipping { dir: &top, has_libraries, cache: &CompileCache::of(slot) });
         let c_tools = CTools::write(build, toolchain, &slot.scratch().join(TOOLS), shipping)?;
         Ok(Tree {
             build,
@@ -173,8 +176,15 @@ impl<S: Steps> TreeRecipe<S> {
         Ok(Some(command))
     }
 
-    fn fill(&self, build: Build, toolchain: &dyn Toolchain, slot: &Slot, out: &Path) -> Result<()> {
+    fn fill(
+        &self,
+        build: Build,
+        toolchain: &dyn Toolchain,
+        slot: &Slot,
+        out: &Path,
+    ) -> Result<Option<Sight>> {
         let (copy, source) = self.origin.fresh_copy(build.shop, slot)?;
+        let mut watch = Watch::start(&copy.top);
         let (folders, log) = ([copy.dir.clone(), source], slot.log());
         files::write(&slot.scratch().join(FOLDERS), serde_json::to_vec(&folders)?)?;
         let mut tree = self.tree(
@@ -194,7 +204,7 @@ impl<S: Steps> TreeRecipe<S> {
             fs::rename(&log, &first)?;
             files::empty_dir(out)?;
             self.origin.fresh_copy(build.shop, slot)?;
-            tree.parallel = false;
+            (tree.parallel, watch) = (false, Watch::start(&copy.top));
             built = attempt(&tree);
             if built.is_ok() {
                 let (target, key, first) = (build.target, S::KEY, first.display());
@@ -207,11 +217,13 @@ impl<S: Steps> TreeRecipe<S> {
         uses::ship(build, out)?;
         if self.origin.own_folder().is_none() {
             let taken = Vec::from_iter(self.outputs.keys().cloned());
-            for (place, file) in documents::find(&[tree.source, copy.dir], &taken) {
+            for (place, file) in documents::find(&[tree.source, copy.dir.clone()], &taken) {
                 files::copy(&file, &out.join(place))?;
             }
         }
-        Ok(())
+        let opened = watch.and_then(Watch::finish);
+        let sight = |folder| Sight::of(build.shop.source, &copy, opened, folder, build.keeps_tree);
+        self.origin.own_folder().map(sight).transpose()
     }
 
     fn collect(&self, tree: &Tree, dir: &Path, out: &Path) -> Result<()> {
@@ -255,7 +267,14 @@ impl<S: Steps> Recipe for TreeRecipe<S> {
             key::of(build)?,
             world::key(build),
         );
-        build.reuse_or(slot, &key, |out| self.fill(build, toolchain, slot, out))
+        let kept = (&key, build.keeps_tree);
+        if build.is_kept(slot, &kept)? && (!build.keeps_tree || slot.scratch().exists()) {
+            return Ok(());
+        }
+        let cache = CompileCache::of(slot);
+        cache.begin(&slot.key(&key::of(build)?)?)?;
+        build.fill(slot, &kept, |out| self.fill(build, toolchain, slot, out))?;
+        cache.finish()
     }
 
     fn suite(&self, built: Built, suite: &Suite, log: &Path) -> Result<Ran> {

@@ -13,6 +13,7 @@ use model::{About, Component, Mistake, Spanned, Target, Text, Tool, Unread};
 use sys::Slot;
 use tools::Tools;
 
+use super::draft::Request;
 use crate::order::{Build, Promise};
 use crate::scope::Scope;
 use crate::settings::{Builder, Layer, Settings};
@@ -72,8 +73,8 @@ pub trait BuildSystem: Sync {
     /// The file that marks a project as one of its own, for a message.
     fn marker(&self) -> &'static str;
 
-    /// The products of a first `matrix.toml`, if the project in `dir` is one of its own.
-    fn detect(&self, dir: &Path) -> Result<Option<String>>;
+    /// The products of a first `matrix.toml`, if the project is one of its own.
+    fn detect(&self, request: Request) -> Result<Option<String>>;
 }
 
 /// How one product is built. Its `Debug` form goes into keys, so it must say everything.

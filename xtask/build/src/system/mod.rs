@@ -16,6 +16,7 @@ mod tree;
 
 use self::in_tree::InTree;
 
+pub use self::draft::Request;
 pub use self::interface::{BuildSystem, Built, Declared, Keys, Recipe};
 
 /// In the order in which `init` tries them.

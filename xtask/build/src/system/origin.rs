@@ -70,10 +70,9 @@ impl Origin {
         self.own_folder().is_none() || !self.patches.is_empty()
     }
 
-    /// The digests of what is copied. A commit's id is in the `Debug` form.
+    /// The digests of the patches. A commit's id is in the `Debug` form.
     pub fn digests(&self, shop: &Workshop) -> Result<Vec<String>> {
-        let patches = self.patches.iter().map(|patch| shop.store.digests.file(patch));
-        patches.chain(self.own_folder().map(|_| Ok(shop.source.digest.clone()))).collect()
+        self.patches.iter().map(|patch| shop.store.digests.file(patch)).collect()
     }
 
     /// Returns the patched copy, and the build's folder in it.

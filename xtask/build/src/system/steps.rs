@@ -12,6 +12,7 @@ use model::manifest::TestRecord;
 use model::suite::{Ran, Suite, Test};
 use model::{Component, Target, Text, Tool};
 
+use super::draft::Guess;
 use super::tree::Tree;
 use crate::workshop::Workshop;
 
@@ -65,6 +66,6 @@ pub trait Steps: DeserializeOwned + JsonSchema + fmt::Debug + Send + Sync + 'sta
         Ok(Vec::new())
     }
 
-    /// The product of a first `matrix.toml`, for the project in `dir` that has the file `marker`.
-    fn draft(dir: &Path, marker: &Path) -> Result<String>;
+    /// What `init` can tell of the project in `dir`, which has the file `marker`.
+    fn draft(dir: &Path, marker: &Path) -> Result<Guess>;
 }

@@ -9,6 +9,7 @@ use model::Libc;
 use sys::{files, process};
 
 use super::interface::Toolchain;
+use crate::compile_cache::CompileCache;
 use crate::order::{BUILD_ID, Build};
 use crate::packages::Packages;
 
@@ -21,6 +22,7 @@ pub struct Shipping<'a> {
     pub dir: &'a Path,
     /// Whether the tarball has a `lib/`.
     pub has_libraries: bool,
+    pub cache: &'a CompileCache,
 }
 
 pub struct CTools {
@@ -47,12 +49,14 @@ impl CTools {
         let has_siblings =
             source.is_some_and(|it| it.has_libraries) && build.target.libc == Libc::Gnu;
         let link_library = if has_siblings { link_program } else { PLAIN };
+        let cached =
+            source.map(|it| it.cache.launcher(dir, build.shop)).transpose()?.unwrap_or_default();
         let compiler = |command: &str| {
             format!(
                 "root={root}\n\
                  ask() {{ exec {command} {questions} \"$@\"; }}\n\
-                 compile() {{ exec {command} -g \"$@\" {cflags}; }}\n\
-                 link() {{ compile \"$@\" {BUILD_ID} {ldflags}; }}\n\
+                 compile() {{ exec {cached} {command} -g \"$@\" {cflags}; }}\n\
+                 link() {{ exec {command} -g \"$@\" {BUILD_ID} {ldflags} {cflags}; }}\n\
                  link_library() {{ {link_library}; }}\n\
                  link_program() {{ {link_program}; }}\n\n{}",
                 include_str!("c_tools.sh")

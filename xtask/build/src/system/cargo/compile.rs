@@ -15,6 +15,7 @@ use super::mounts::Mounts;
 use super::{command, container, lock_file};
 use crate::order::Build;
 use crate::settings::Builder;
+use crate::source::Sight;
 use crate::workspace::Workspace;
 use crate::{key, reads, uses};
 
@@ -33,18 +34,8 @@ pub fn build(
     let workspace = shop.cargo_workspace()?;
     let folder = Folder::of(build)?;
     let extra_files = build.files;
-    let key = (
-        &shop.source.digest,
-        extra_files,
-        generated,
-        packages,
-        selection,
-        folder.key(),
-        key::of(build)?,
-    );
-    if build.is_kept(slot, &key)? {
-        return Ok(());
-    }
+    let key = (extra_files, generated, packages, selection, folder.key(), key::of(build)?);
+    let Some(key) = build.key_if_stale(slot, key)? else { return Ok(()) };
 
     let (out, record) = (slot.begin()?, folder.prepare()?);
     let config = command::configuration(build)?;
@@ -84,10 +75,14 @@ pub fn build(
         }
     }
     uses::ship(build, &out)?;
-    match folder.finish(record, read)? {
-        Some(reads) => slot.keep(&key, &reads),
-        None => Ok(()),
+    // The key holds only the meaning of this file.
+    let matrix = &shop.source.matrix;
+    let includes_matrix = read.iter().any(|it| it.canonicalize().is_ok_and(|it| it == *matrix));
+    let Some(mut reads) = folder.finish(record, read)? else { return Ok(()) };
+    if includes_matrix {
+        reads.add(matrix, &shop.store.digests);
     }
+    slot.keep(&key, &(reads, None::<Sight>))
 }
 
 /// Gives Cargo the profile of what ships.

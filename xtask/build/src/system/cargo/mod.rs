@@ -23,6 +23,7 @@ use model::{Component, Libc, Mistake, Target, Text, Tool, Unread, suggest};
 use sys::Slot;
 use tools::Tools;
 
+use super::draft::Request;
 use super::interface::{BuildSystem, Built, Declared, Keys, Recipe};
 use crate::order::{Build, Promise};
 use crate::scope::Scope;
@@ -125,8 +126,8 @@ impl BuildSystem for Cargo {
         "Cargo.toml"
     }
 
-    fn detect(&self, dir: &Path) -> Result<Option<String>> {
-        Ok(Workspace::load(dir)?.as_ref().map(starter::products).transpose()?)
+    fn detect(&self, request: Request) -> Result<Option<String>> {
+        Workspace::load(request.dir)?.map(|it| starter::products(&it, request)).transpose()
     }
 }
 

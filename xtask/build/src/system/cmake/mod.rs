@@ -1,6 +1,7 @@
 //! CMake: the table `cmake`.
 
 mod ctest;
+mod starter;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,7 +17,7 @@ use model::suite::{Ran, Suite, Test, patience};
 use sys::{files, process};
 
 use crate::settings::Builder;
-use crate::system::draft::{self, Guess};
+use crate::system::draft::Guess;
 use crate::system::steps::Steps;
 use crate::system::tree::{PREFIX, Tree};
 
@@ -182,11 +183,7 @@ impl Steps for CMake {
         )
     }
 
-    fn draft(dir: &Path, _: &Path) -> Result<String> {
-        let text = draft::texts(dir, |name| name == "CMakeLists.txt" || name.ends_with(".cmake"))?;
-        let has_suite = ["add_test", "gtest_discover_tests", "catch_discover_tests"]
-            .iter()
-            .any(|it| draft::arguments(&text, it).is_some());
-        Ok(Guess { has_suite, ..draft::project(&text) }.product(dir, Self::KEY))
+    fn draft(dir: &Path, _: &Path) -> Result<Guess> {
+        starter::guess(dir)
     }
 }

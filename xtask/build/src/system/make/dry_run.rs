@@ -1,6 +1,6 @@
 //! What a Makefile would build, read from `make --dry-run`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -18,28 +18,37 @@ use crate::source::{Listing, WorkCopy};
 pub struct DryRun {
     /// What the compiler links, by file name.
     pub programs: BTreeMap<String, PathBuf>,
-    /// The build's own shared libraries that those need, by the name that the loader looks for.
+    /// The shared libraries, by the name that the loader looks for.
     pub libraries: BTreeMap<String, PathBuf>,
-    /// Static libraries, which musl programs take in place of the shared ones.
-    pub archives: Vec<PathBuf>,
-    /// Whether the build starts one of its programs, which it cannot do for another CPU.
-    pub runs_programs: bool,
+    /// The programs that the build itself starts.
+    pub started: BTreeSet<PathBuf>,
 }
 
 impl DryRun {
-    pub fn of(dir: &Path, goals: &[String]) -> Result<DryRun> {
-        Ok(DryRun::read(&DryRun::commands(dir, goals)?))
+    pub fn of(dir: &Path) -> Result<DryRun> {
+        Ok(DryRun::read(&DryRun::commands(dir, &["CC=cc", "CXX=c++"])?))
     }
 
     /// Whether the Makefile has an `install` goal that obeys `DESTDIR`.
     pub fn installs(dir: &Path) -> Result<bool> {
-        let mark = "/nonexistent/destdir";
-        Ok(DryRun::commands(dir, &[format!("DESTDIR={mark}"), "install".to_owned()])?
-            .contains(mark))
+        let words = ["CC=cc", "CXX=c++", "DESTDIR=/nonexistent/destdir", "install"];
+        Ok(DryRun::commands(dir, &words)?.contains("/nonexistent/destdir"))
+    }
+
+    /// The names after `-l` that the build does not make itself. With a compiler that always fails,
+    /// no probe finds a library that this machine happens to have.
+    pub fn foreign_libraries(dir: &Path) -> Result<BTreeSet<String>> {
+        let printed = DryRun::commands(dir, &["CC=false", "CXX=false"])?;
+        let links = split(&printed)
+            .into_iter()
+            .map(|it| it.1)
+            .filter(|it| it.contains(&"false".to_owned()));
+        let names = links.flatten().filter_map(|word| word.strip_prefix("-l").map(str::to_owned));
+        Ok(names.filter(|name| !printed.contains(&format!("lib{name}."))).collect())
     }
 
     /// Even a dry run can write files, so it gets a copy.
-    fn commands(dir: &Path, goals: &[String]) -> Result<String> {
+    fn commands(dir: &Path, words: &[&str]) -> Result<String> {
         process::which("make").with_context(|| {
             format!("make is not on PATH; run `{}`", system::Package::Named("make").remedy())
         })?;
@@ -49,8 +58,8 @@ impl DryRun {
         copy.add_git()?;
         let copy = copy.dir;
         let mut make = Command::new("make");
-        make.args(["--dry-run", "--keep-going", "CC=cc", "CXX=c++", "AR=ar", "--"]).args(goals);
-        make.current_dir(&copy).env("LC_ALL", "C");
+        make.args(["--dry-run", "--keep-going", "--"]).args(words);
+        make.current_dir(&copy).env("LC_ALL", "C").env("PKG_CONFIG_LIBDIR", "/dev/null");
         let printed = Supervised::new(&make, Some(Duration::from_secs(60))).capture()?.stdout;
         let printed = String::from_utf8_lossy(&printed)
             .replace(&*copy.canonicalize()?.to_string_lossy(), ".");
@@ -59,21 +68,18 @@ impl DryRun {
     }
 
     fn read(commands: &str) -> DryRun {
-        let (mut run, mut shared) = (DryRun::default(), BTreeMap::<String, PathBuf>::new());
+        let mut run = DryRun::default();
         for (folder, words) in split(commands) {
             let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
-            let in_build = |word: &String| resolve_inside(&folder.join(word));
+            let in_build = |word: &str| resolve_inside(&folder.join(word));
             let started =
                 words.iter().find(|word| !word.contains('=')).filter(|it| it.contains('/'));
-            run.runs_programs |= started
-                .and_then(in_build)
-                .is_some_and(|path| run.programs.values().any(|it| *it == path));
+            run.started.extend(started.and_then(|it| in_build(it)));
 
-            if words.first().is_some_and(|program| program == "ar") {
-                run.archives
-                    .extend(words.iter().find(|word| word.ends_with(".a")).and_then(in_build));
-            }
-            let output = words.iter().skip_while(|word| *word != "-o").nth(1).and_then(in_build);
+            let output = words.iter().skip_while(|word| *word != "-o").nth(1);
+            let has_inputs = words.iter().any(|it| it.ends_with(".o") || it.ends_with(".c"));
+            let output =
+                output.map(String::as_str).or(has_inputs.then_some("a.out")).and_then(in_build);
             let named =
                 output.and_then(|path| Some((path.file_name()?.to_str()?.to_owned(), path)));
             let links = has(&["cc", "c++"]) && !has(&["-c", "-E", "-S", "-M", "-MM", "-r"]);
@@ -81,20 +87,10 @@ impl DryRun {
             if has(&["-shared"]) {
                 let flags = words.join(",").replace(",-Wl,", ",").replace("-soname=", "-soname,");
                 let soname = flags.split(',').skip_while(|it| !it.ends_with("-soname")).nth(1);
-                shared.insert(soname.map_or(name, str::to_owned), path);
-                continue;
+                run.libraries.insert(soname.map_or(name, str::to_owned), path);
+            } else {
+                run.programs.insert(name, path);
             }
-            for (soname, library) in &shared {
-                let stem = soname.split(".so").next().unwrap_or_default();
-                let names_it = |word: &String| {
-                    word.strip_prefix("-l").is_some_and(|it| stem == format!("lib{it}"))
-                        || word.contains(&format!("{stem}.so"))
-                };
-                if words.iter().any(names_it) {
-                    run.libraries.insert(soname.clone(), library.clone());
-                }
-            }
-            run.programs.insert(name, path);
         }
         run
     }

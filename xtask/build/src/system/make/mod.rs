@@ -1,7 +1,6 @@
 //! Make: the table `make`.
 
 mod dry_run;
-
 mod starter;
 
 use std::collections::BTreeMap;
@@ -17,6 +16,7 @@ use model::suite::{Ran, Suite, Test};
 use model::{Text, Tool};
 use sys::files;
 
+use super::draft::Guess;
 use super::steps::Steps;
 use super::tree::{PREFIX, Tree};
 use crate::suite;
@@ -125,8 +125,8 @@ impl Steps for Make {
         Ok((vec![suite::as_test(&testing(tree, with_compilers(tree)?))], Vec::new()))
     }
 
-    fn draft(dir: &Path, marker: &Path) -> Result<String> {
-        starter::product(dir, marker)
+    fn draft(dir: &Path, marker: &Path) -> Result<Guess> {
+        starter::guess(dir, marker)
     }
 }
 

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use anyhow::Result;
-use fs_err as fs;
 
 use sys::files;
+use tools::packages::apt::index::Wanted;
 
 use super::dry_run::DryRun;
-use crate::system::draft::{Guess, smoke_check, string};
+use crate::system::draft::{self, Guess, smoke_check, string};
 
-pub fn product(dir: &Path, makefile: &Path) -> Result<String> {
+pub fn guess(dir: &Path, makefile: &Path) -> Result<Guess> {
     let text = files::read_text(makefile).unwrap_or_default();
     let declared = text.lines().find_map(|line| {
         line.strip_prefix("VERSION")?.trim_start_matches([' ', '\t', ':', '?']).strip_prefix('=')
@@ -20,58 +20,57 @@ pub fn product(dir: &Path, makefile: &Path) -> Result<String> {
         has_suite: test_goal(&text).is_some(),
         ..Guess::default()
     };
-    if DryRun::installs(dir)? {
-        return Ok(guess.product(dir, "make"));
+    let linked = DryRun::foreign_libraries(dir)?.into_iter();
+    guess.needs.libraries.extend(linked.map(|name| vec![Wanted::Library(name)]));
+    let asked = draft::pattern(
+        r"(?m)^[^\s#]\w*\s*[+:?]?=.*(?:pkg-config|PKG_CONFIG\)) +(?:--[\w-]+ +)*--libs +([\w.+ -]+)[)`]",
+    );
+    let modules = asked.captures_iter(&text).filter_map(|it| it.get(1));
+    let modules = modules.flat_map(|it| it.as_str().split_whitespace());
+    guess.needs.libraries.extend(modules.map(|name| vec![Wanted::PkgConfig(name.to_owned())]));
+    guess.needs.add_generators(dir, &text)?;
+    if !DryRun::installs(dir)? {
+        add_files(&mut guess, dir)?;
     }
-    let run = DryRun::of(dir, &[])?;
-    let only = run.programs.keys().next().filter(|_| run.programs.len() == 1);
-    guess.name = only.cloned();
-    guess.table = make_table(dir, &run)?;
+    Ok(guess)
+}
+
+/// Ships what the default goal links, but for its tests and generators.
+fn add_files(guess: &mut Guess, dir: &Path) -> Result<()> {
+    let DryRun { mut programs, libraries, started } = DryRun::of(dir)?;
+    let is_test = |path: &Path| path.to_string_lossy().to_lowercase().contains("test");
+    if !libraries.is_empty() || programs.values().any(|it| !is_test(it)) {
+        programs.retain(|_, path| !is_test(path));
+    }
+    if programs.values().any(|it| !started.contains(it)) {
+        programs.retain(|_, path| !started.contains(path));
+    }
+    if let Some(path) = programs.remove("a.out") {
+        programs.insert(guess.key(dir), path);
+    }
+    guess.name = programs.keys().next().filter(|_| programs.len() == 1).cloned();
     let key = guess.key(dir);
-    let mut text = guess.head(dir, "make")
-        + &format!("\n[product.{key}.files]  # place in the tarball = place in the build\n");
-    let DryRun { mut programs, libraries, .. } = run;
-    if programs.is_empty() {
+    let mut text =
+        format!("\n[product.{key}.files]  # place in the tarball = place in the build\n");
+    if programs.is_empty() && libraries.is_empty() {
         text += "# `make --dry-run` showed no program, so this line is a guess.\n";
         programs.insert(key.clone(), (&key).into());
     }
     for (folder, files) in [("bin", &programs), ("lib", &libraries)] {
         for (name, built) in files {
-            text += &format!(
-                "{} = {}\n",
-                string(&format!("{folder}/{name}")),
-                string(&built.to_string_lossy())
-            );
+            let place = string(&format!("{folder}/{name}"));
+            text += &format!("{place} = {}\n", string(&built.to_string_lossy()));
         }
     }
-    let checked = programs.keys().find(|name| **name == key).or(programs.keys().next());
-    Ok(text + &smoke_check(&key, checked, harmless_flag(&sources(dir)?)))
-}
-
-/// Names the programs as the goals, if that keeps the build from running them.
-fn make_table(dir: &Path, run: &DryRun) -> Result<String> {
-    let archives = run.archives.iter().filter(|_| !run.libraries.is_empty());
-    let goals: Vec<String> =
-        archives.chain(run.programs.values()).map(|path| path.display().to_string()).collect();
-    let serves = |narrow: DryRun| !narrow.runs_programs && narrow.programs == run.programs;
-    Ok(if run.runs_programs && serves(DryRun::of(dir, &goals)?) {
-        let goals = toml::Value::from(goals);
-        format!("{{ dir = \".\", targets = {goals} }}  # the default goal would also run them")
-    } else {
-        "{ dir = \".\" }  # also takes `targets` and `variables`".to_owned()
-    })
-}
-
-/// The text of the C and C++ files that have a `main` or read options.
-fn sources(dir: &Path) -> Result<String> {
-    let is_source = |file: &&std::path::PathBuf| {
-        file.extension()
-            .is_some_and(|suffix| ["c", "cc", "cpp", "cxx"].iter().any(|it| suffix == *it))
-    };
-    let all = files::list(dir, |folder| !folder.ends_with(".git"))?;
-    let texts = all.iter().filter(is_source).filter_map(|file| fs::read(file).ok());
-    let texts = texts.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    Ok(texts.filter(|text| text.contains("argv")).collect())
+    // The flag is a guess, which a suite makes needless.
+    if !guess.has_suite {
+        let sources = draft::files(dir, draft::is_c)?.into_iter().map(|it| it.1);
+        let flag = harmless_flag(&String::from_iter(sources.filter(|it| it.contains("argv"))));
+        let checked = programs.keys().find(|name| **name == key).or(programs.keys().next());
+        text += &smoke_check(&key, checked, flag);
+    }
+    guess.shipping = Some(text);
+    Ok(())
 }
 
 /// The flag that most likely makes a program with this source print something and exit 0.

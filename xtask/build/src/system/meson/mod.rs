@@ -1,5 +1,7 @@
 //! Meson: the table `meson`.
 
+mod starter;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -14,7 +16,7 @@ use model::manifest::{Outcome, TestRecord};
 use model::suite::{Expectations, Ran, Suite, Test, patience};
 use sys::files;
 
-use super::draft::{self, Guess};
+use super::draft::Guess;
 use super::steps::Steps;
 use super::tree::{PREFIX, Tree};
 
@@ -200,9 +202,7 @@ impl Steps for Meson {
         ))
     }
 
-    fn draft(dir: &Path, _: &Path) -> Result<String> {
-        let text = draft::texts(dir, |name| name == "meson.build")?;
-        Ok(Guess { has_suite: draft::arguments(&text, "test").is_some(), ..draft::project(&text) }
-            .product(dir, Self::KEY))
+    fn draft(dir: &Path, _: &Path) -> Result<Guess> {
+        starter::guess(dir)
     }
 }

@@ -1,5 +1,7 @@
 //! Go, with or without cgo: the table `go`.
 
+mod starter;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -15,7 +17,7 @@ use model::suite::{Ran, Suite, Test};
 use model::{Component, Target, Tool};
 use sys::{digest, files, process};
 
-use super::draft::{self, Guess};
+use super::draft::Guess;
 use super::steps::Steps;
 use super::tree::Tree;
 use crate::workshop::Workshop;
@@ -224,31 +226,7 @@ impl Steps for Go {
         Ok(modules.iter().chain([&format!("stdlib\t{own}")]).filter_map(component).collect())
     }
 
-    fn draft(dir: &Path, marker: &Path) -> Result<String> {
-        let module = files::read_text(marker).unwrap_or_default();
-        let path =
-            module.lines().find_map(|line| line.trim().strip_prefix("module ")).unwrap_or_default();
-        let is_major =
-            |part: &str| part.strip_prefix('v').is_some_and(|it| it.parse::<u32>().is_ok());
-        let name = path
-            .trim()
-            .trim_matches('"')
-            .rsplit('/')
-            .find(|part| !is_major(part) && !part.is_empty());
-        let code = draft::texts(dir, |name| name.ends_with(".go"))?;
-        let has = |start: &str| code.lines().any(|line| line.starts_with(start));
-        let keys = [
-            has("import \"C\"").then_some("cgo = true"),
-            (!has("package main")).then_some("install = false"),
-        ];
-        let keys = Vec::from_iter(keys.into_iter().flatten()).join(", ");
-        let table = if keys.is_empty() { keys } else { format!("{{ {keys} }}") };
-        Ok(Guess {
-            name: name.map(str::to_owned),
-            table,
-            has_suite: has("func Test"),
-            ..Guess::default()
-        }
-        .product(dir, Self::KEY))
+    fn draft(dir: &Path, marker: &Path) -> Result<Guess> {
+        starter::guess(dir, marker)
     }
 }

@@ -1,0 +1,249 @@
+//! Follows a project's `CMakeLists.txt` with its options at their defaults, for `init`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use sys::files;
+use tools::packages::apt::index::Wanted;
+
+use crate::system::draft::{self, Branches, Guess};
+
+const TOP_FILE: &str = "CMakeLists.txt";
+/// These modules find a program of the host or a part of the compiler, by the start of their names.
+const NO_LIBRARIES: [&str; 12] = [
+    "threads",
+    "openmp",
+    "pkgconfig",
+    "git",
+    "perl",
+    "python",
+    "doxygen",
+    "iconv",
+    "intl",
+    "java",
+    "bison",
+    "flex",
+];
+const TRUE_HERE: [&str; 4] = ["UNIX", "LINUX", "PROJECT_IS_TOP_LEVEL", "BUILD_TESTING"];
+const DEEPEST: usize = 32;
+
+#[derive(Default)]
+struct Walk {
+    top: PathBuf,
+    guess: Guess,
+    branches: Branches,
+    /// A variable that is absent is false.
+    variables: BTreeMap<String, Option<bool>>,
+    options: BTreeSet<String>,
+    /// What was looked for without `REQUIRED`, by the start of its variables' names.
+    sought: BTreeMap<String, Vec<Wanted>>,
+    modules: Vec<PathBuf>,
+    seen: BTreeSet<PathBuf>,
+    lacks_tests: bool,
+}
+
+pub fn guess(dir: &Path) -> Result<Guess> {
+    let text = draft::texts(dir, |name| name == TOP_FILE || name.ends_with(".cmake"))?;
+    let (name, version) = draft::project(&text);
+    let mut walk = Walk {
+        top: dir.to_owned(),
+        guess: Guess { name, version, ..Guess::default() },
+        variables: TRUE_HERE.map(|name| (name.to_owned(), Some(true))).into(),
+        modules: draft::files(dir, |name| name.ends_with(".cmake"))?
+            .into_iter()
+            .map(|it| it.0)
+            .collect(),
+        ..Walk::default()
+    };
+    walk.read(&dir.join(TOP_FILE), dir, 0);
+    let calls = |name: &&str| draft::arguments(&text, name).is_some();
+    let mut guess = walk.guess;
+    guess.has_suite = !walk.lacks_tests
+        && ["add_test", "gtest_discover_tests", "catch_discover_tests"].iter().any(calls);
+    guess.has_nothing_to_install = !calls(&"install");
+    guess.needs.add_generators(dir, &text)?;
+    Ok(guess)
+}
+
+fn constant(word: &str) -> Option<bool> {
+    match word.to_uppercase().as_str() {
+        "ON" | "TRUE" | "YES" | "1" => Some(true),
+        "OFF" | "FALSE" | "NO" | "0" | "" => Some(false),
+        _ => None,
+    }
+}
+
+impl Walk {
+    fn read(&mut self, file: &Path, dir: &Path, depth: usize) {
+        if depth > DEEPEST || !self.seen.insert(file.to_owned()) {
+            return;
+        }
+        let text = files::read_text(file).unwrap_or_default();
+        for (name, words) in commands(&text) {
+            match (name.to_lowercase().as_str(), &words[..]) {
+                ("if", _) => self.branches.open(self.holds(&words), &words),
+                ("elseif", _) => self.branches.next(self.holds(&words), &words),
+                ("else", _) => self.branches.next(Some(true), &[]),
+                ("function" | "macro", _) => self.branches.open(Some(false), &[]),
+                ("endif" | "endfunction" | "endmacro", _) => self.branches.close(),
+                _ if self.branches.count() == Some(false) => {}
+                ("add_subdirectory", [below, ..]) if !below.contains('$') => {
+                    let below = dir.join(below);
+                    self.leave_out_if_missing(&below);
+                    self.read(&below.join(TOP_FILE), &below, depth + 1);
+                }
+                ("include", [module, ..]) => {
+                    let stem = Path::new(module).file_stem();
+                    if let Some(file) = self.modules.iter().find(|it| it.file_stem() == stem) {
+                        self.read(&file.clone(), dir, depth + 1);
+                    }
+                }
+                (name, _) => self.note(name, &words),
+            }
+        }
+    }
+
+    fn note(&mut self, command: &str, words: &[&str]) {
+        let is_plain = |it: &&&str| it.chars().any(char::is_lowercase) && !it.contains('$');
+        match (command, words) {
+            ("option" | "cmake_dependent_option", [name, rest @ ..]) => {
+                let mut value = rest.get(1).map_or(Some(false), |it| self.value(it));
+                if value != Some(true) && draft::switches_tests(name, &self.guess.key(&self.top)) {
+                    self.guess.options.push(format!("-D{name}=ON"));
+                    value = Some(true);
+                }
+                self.options.insert(name.to_string());
+                self.variables.insert(name.to_string(), value);
+            }
+            ("set", [name, value, ..]) => {
+                let value = self
+                    .branches
+                    .count()
+                    .and(self.value(value).filter(|_| value.contains('$')).or(constant(value)));
+                self.variables.insert(name.to_string(), value);
+            }
+            ("find_package", [name, ..])
+                if !NO_LIBRARIES.iter().any(|it| name.to_lowercase().starts_with(it)) =>
+            {
+                self.seek(name, vec![Wanted::CMake(name.to_string())], words);
+            }
+            ("find_library", [variable, rest @ ..]) => {
+                let names = rest.iter().filter(is_plain).map(|it| Wanted::Library(it.to_string()));
+                self.seek(variable, names.collect(), words);
+            }
+            ("pkg_check_modules" | "pkg_search_module", [prefix, rest @ ..]) => {
+                for module in
+                    rest.iter().filter(is_plain).filter_map(|it| it.split(['<', '>', '=']).next())
+                {
+                    self.seek(prefix, vec![Wanted::PkgConfig(module.to_owned())], words);
+                }
+            }
+            ("message", ["FATAL_ERROR" | "SEND_ERROR", ..]) => {
+                let words = self.branches.words().next().unwrap_or_default();
+                let missed = words
+                    .iter()
+                    .filter_map(|it| self.sought.get(it.to_uppercase().trim_end_matches("_FOUND")));
+                self.guess.needs.libraries.extend(missed.cloned());
+            }
+            // Any other command may set any variable that it names.
+            _ => words.iter().for_each(|it| _ = self.variables.entry(it.to_string()).or_default()),
+        }
+    }
+
+    fn seek(&mut self, name: &str, wanted: Vec<Wanted>, words: &[&str]) {
+        if words.contains(&"REQUIRED") {
+            self.guess.needs.libraries.insert(wanted);
+            for found in [format!("{name}_FOUND"), format!("{}_FOUND", name.to_uppercase())] {
+                self.variables.insert(found, Some(true));
+            }
+        } else {
+            self.sought.insert(name.to_uppercase(), wanted);
+        }
+    }
+
+    /// A source tarball lacks the project's submodules.
+    fn leave_out_if_missing(&mut self, below: &Path) {
+        let is_on = |it: &&String| {
+            self.options.contains(*it) && self.variables.get(*it) == Some(&Some(true))
+        };
+        let option = self.branches.words().flatten().find(is_on).cloned();
+        let Some(option) = option.filter(|_| !below.join(TOP_FILE).exists()) else { return };
+        let folder = below.strip_prefix(&self.top).unwrap_or(below).display();
+        self.guess
+            .remarks
+            .push(format!("{option} is off, as it needs {folder}, which is missing or empty."));
+        self.lacks_tests |= draft::switches_tests(&option, &self.guess.key(&self.top));
+        self.guess.options.retain(|it| *it != format!("-D{option}=ON"));
+        self.guess.options.push(format!("-D{option}=OFF"));
+        self.variables.insert(option, Some(false));
+    }
+
+    fn value(&self, word: &str) -> Option<bool> {
+        let name = word.trim_start_matches("${").trim_end_matches('}');
+        let is_unset = !name.starts_with("CMAKE_") && !name.contains('$');
+        constant(word)
+            .or_else(|| self.variables.get(name).copied().unwrap_or(is_unset.then_some(false)))
+    }
+
+    fn holds(&self, words: &[&str]) -> Option<bool> {
+        draft::holds(words, &|term| match term {
+            [word] => self.value(word),
+            [_, "STREQUAL" | "MATCHES", it] if draft::names_another_system(it) => Some(false),
+            _ => None,
+        })
+    }
+}
+
+/// Each command's name and words, without their quotes. Inner brackets are words of their own.
+fn commands(text: &str) -> Vec<(&str, Vec<&str>)> {
+    let token =
+        draft::pattern(r##"(?s)#\[=*\[.*?\]=*\]|#[^\n]*|"(?:\\.|[^"\\])*"|[()]|[^\s()#"]+"##);
+    let (mut all, mut name, mut depth) = (Vec::<(&str, Vec<&str>)>::new(), "", 0_usize);
+    for word in token.find_iter(text).map(|it| it.as_str()).filter(|it| !it.starts_with('#')) {
+        depth = depth.saturating_sub(usize::from(word == ")"));
+        match all.last_mut() {
+            Some((_, words)) if depth > 0 => words.push(word.trim_matches('"')),
+            _ if word == "(" => all.push((name, Vec::new())),
+            _ => name = word,
+        }
+        depth += usize::from(word == "(");
+    }
+    all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_a_default_build_cannot_do_without_is_needed() {
+        let pieces = [
+            ("find_package(Threads REQUIRED) # find_package(No REQUIRED)\n", ""),
+            ("FIND_PACKAGE (A \"1 )\" REQUIRED)\n", "A"),
+            (
+                "option(NO_B \"\" OFF)\nif(NOT NO_B AND (UNIX OR X))\nfind_package(B REQUIRED)\nendif()\n",
+                "B",
+            ),
+            (
+                "if(WIN32)\nfind_package(No REQUIRED)\nelseif(UNSET)\nfind_package(No REQUIRED)\nendif()\n",
+                "",
+            ),
+            ("find_package(C)\nif(C_FOUND)\nelse()\nmessage(FATAL_ERROR no)\nendif()\n", "C"),
+            ("#[[\nfind_package(No REQUIRED)\n]]\nfind_package(Optional)\r\n", ""),
+        ];
+        let (mut random, dir) = (fastrand::Rng::with_seed(24), tempfile::tempdir().unwrap());
+        for _ in 0..40 {
+            let chosen = Vec::from_iter((0..4).map(|_| pieces[random.usize(..pieces.len())]));
+            files::write(
+                &dir.path().join(TOP_FILE),
+                String::from_iter(chosen.iter().map(|it| it.0)),
+            )
+            .unwrap();
+            let names = chosen.iter().map(|it| it.1).filter(|it| !it.is_empty());
+            let expected = BTreeSet::from_iter(names.map(|it| vec![Wanted::CMake(it.to_owned())]));
+            assert_eq!(guess(dir.path()).unwrap().needs.libraries, expected, "{chosen:?}");
+        }
+    }
+}

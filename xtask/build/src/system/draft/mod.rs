@@ -1,0 +1,15 @@
+//! Pieces of the first `matrix.toml` that `init` writes.
+
+mod branches;
+mod guess;
+mod needs;
+mod text;
+mod version;
+
+pub use self::branches::{Branches, holds, names_another_system};
+pub use self::guess::{Guess, Request};
+pub use self::needs::Needs;
+pub use self::text::{
+    arguments, files, is_c, key, list, pattern, project, smoke_check, string,
+    switches_tests, texts,
+};
