@@ -2,6 +2,7 @@
 //!
 //! They take turns on the same generated projects, with the same compilers.
 
+mod emulated;
 mod projects;
 mod rivals;
 
@@ -25,6 +26,9 @@ struct Flags {
     /// Also measure this GoReleaser
     #[arg(long, value_name = "PATH")]
     goreleaser: Option<PathBuf>,
+    /// A C or C++ project to build and test for riscv64, also in an emulated root
+ #[arg(long, value_name = "FOLDER")]
+ project: Vec<PathBuf>,
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
     /// The largest number of products
@@ -44,6 +48,7 @@ enum Part {
     Make,
     Products,
     File,
+ Emulated,
 }
 
 struct Cost {
@@ -71,6 +76,32 @@ fn main() -> Result<()> {
     if wanted(Part::File) {
         scale("MB file on 1 target", flags.megabytes, dir, projects::write_with_large_file)?;
     }
+    if wanted(Part::Emulated) && !flags.project.is_empty() {
+        compare_emulated(&flags.project, dir)?;
+    }
+    Ok(())
+}
+
+/// One run of each, as the emulated ones take minutes.
+fn compare_emulated(sources: &[PathBuf], dir: &Path) -> Result<()> {
+    println!("\nBuild and suite for riscv64-gnu");
+    let mut ratios = Vec::new();
+    for source in sources {
+        let name = source.file_name().context("a project is a named folder")?;
+        let (project, work) = (dir.join(name), dir.join("work"));
+        measure(Command::new("cp").arg("-a").args([source, &project]))?;
+        measure(Command::new(TIERONE).arg("init").current_dir(&project))?;
+        let mut ours = tierone(&project);
+        ours.args(["--target", "riscv64-gnu"]).env("TIERONE_WORK_DIR", &work);
+        // The first run sets up tools, and is not counted.
+        measure(&mut ours)?;
+        fs::remove_dir_all(&work)?;
+        let ours = measure(&mut ours)?.seconds;
+        let theirs = measure(&mut emulated::command(&project)?)?.seconds;
+        println!("  {:24} Tierone {ours:6.1} s   {:.3}× emulated ({theirs:.1} s)", name.display(), ours / theirs);
+        ratios.push(ours / theirs);
+    }
+    println!("  median {:.3}×", median(ratios));
     Ok(())
 }
 
@@ -96,7 +127,7 @@ fn compare(kind: Kind, dir: &Path, flags: &Flags) -> Result<()> {
     }
     commands[1..].iter_mut().try_for_each(|command| measure(command).map(drop))?;
 
-    let cases = ["clean build", "one file changed", "nothing changed"];
+    let cases = ["clean build", "one file changed", "nothing changed", "a comment changed"];
     let mut seconds = vec![vec![Vec::new(); names.len()]; cases.len()];
     for round in 1..=flags.rounds {
         for (index, command) in commands.iter_mut().enumerate() {
@@ -108,6 +139,9 @@ fn compare(kind: Kind, dir: &Path, flags: &Flags) -> Result<()> {
             projects::change_one_file(kind, &project, round)?;
             seconds[1][index].push(measure(command)?.seconds);
             seconds[2][index].push(measure(command)?.seconds);
+            let matrix = project.join("matrix.toml");
+            fs::write(&matrix, fs::read_to_string(&matrix)? + "# A remark.\n")?;
+            seconds[3][index].push(measure(command)?.seconds);
         }
     }
 

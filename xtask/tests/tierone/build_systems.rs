@@ -16,7 +16,7 @@ fn sources() -> Project {
     project
 }
 
-fn cmake() -> Project {
+pub fn cmake() -> Project {
     let project = sources();
     project.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.10)\nproject(Greet VERSION 2.1 LANGUAGES C)\n\
         find_library(MATH m REQUIRED)\nfind_path(OF_THE_HOST zlib.h)\n\
@@ -28,7 +28,7 @@ fn cmake() -> Project {
     project
 }
 
-fn meson() -> Project {
+pub fn meson() -> Project {
     let project = sources();
     project.write("meson.build", "project('greet', 'c', version: '2.1')\ngreet = shared_library('greet', 'greet.c', install: true)\n\
         executable('hello', 'main.c', link_with: greet, install: true)\nprobe = executable('probe', 'probe.c', link_with: greet)\n\
@@ -43,7 +43,7 @@ const MAKEFILE: &str = "VERSION = 2.1\nall: hello\nlibgreet.so: greet.c\n\t$(CC)
     install: all\n\tinstall -Dt $(DESTDIR)$(prefix)/bin hello\n\tinstall -Dt $(DESTDIR)$(prefix)/lib libgreet.so\n\
     \tinstall -m644 -Dt $(DESTDIR)$(prefix)/include greet.h\n\tinstall -m644 -Dt $(DESTDIR)$(prefix)/lib/pkgconfig greet.pc\n";
 
-fn make() -> Project {
+pub fn make() -> Project {
     let project = sources();
     project.write("Makefile", MAKEFILE);
     project
@@ -57,7 +57,7 @@ fn configure() -> Project {
     project
 }
 
-fn tests_of(manifest: &Value, target: &str) -> Vec<String> {
+pub fn tests_of(manifest: &Value, target: &str) -> Vec<String> {
     let checks = manifest["checks"].as_array().unwrap();
     let suite = checks.iter().find(|it| it["name"] == "suite" && it["target"] == target).unwrap();
     let describe = |test: &Value| {

@@ -152,3 +152,18 @@ fn a_check_gets_its_fixtures_the_loader_and_the_hosts_build() {
     project.replace("helper.c", "puts(TARGET) < 0", "1");
     project.run("test --target riscv64-gnu").exits(1).says("exited with status 1");
 }
+
+#[test]
+fn a_script_checks_the_tarball_and_does_not_ship() {
+    let project = Project::tool();
+    project
+        .replace("matrix.toml", "run = [\"bin/tool\"]", "script = 'tests/try.sh'\nargs = ['a b']")
+        .write("tests/try.sh", "#!/bin/sh\ntest \"$1\" = 'a b' && bin/tool | cat\n");
+    let release = || project.run("release --target riscv64-gnu");
+    release().succeeds().says("1 passed");
+    assert!(!project.shell("tar -tzf dist/*riscv64.tar.gz").succeeds().stdout.contains("try"));
+    project.write("tests/try.sh", "#!/bin/sh\necho it needs a display; exit 77\n");
+    release().succeeds().says("it needs a display");
+    project.write("tests/try.sh", "#!/bin/sh\nexit 3\n");
+    release().exits(1).says("exited with status 3");
+}

@@ -100,39 +100,59 @@ fn a_makefile_that_tests_itself_and_links_its_own_library_releases_after_init() 
     project
         .shell("tar -tzf greet-3.1/dist/greet-3.1-linux-riscv64.tar.gz")
         .says("lib/libword.so.1");
-
-    }
+}
 
 #[test]
 fn tests_and_generators_stay_out_of_what_a_makefile_ships() {
     let project = Project::empty();
     let makefile = "all: a.out libone.so one_test\na.out: table.c\n\t$(CC) table.c\ntable.c: maketab\n\t./maketab >$@\n\
         maketab: gen.c\n\t$(CC) -o $@ gen.c\nlibone.so:\n\t$(CC) -shared -o $@ gen.c\none_test:\n\t$(CC) -o $@ gen.c\n";
-    let header = "#define ZLIB_VERSION \"1.3\"\n#define MY_VERSION_MAJOR 1\n#define MY_VERSION_MINOR 10\n";
-    project.write("Makefile", makefile).write("gen.c", "").write("lib/my.h", header).commit("Start");
+    let header =
+        "#define ZLIB_VERSION \"1.3\"\n#define MY_VERSION_MAJOR 1\n#define MY_VERSION_MINOR 10\n";
+    project
+        .write("Makefile", makefile)
+        .write("gen.c", "")
+        .write("lib/my.h", header)
+        .commit("Start");
     project.shell("git tag v1.9").succeeds();
     project.run("init").succeeds();
     let matrix = project.read("matrix.toml");
     assert!(matrix.contains("version = \"1.10\"\n"), "{matrix}");
-    assert!(matrix.contains("build\n\"bin/my-project\" = \"a.out\"\n\"lib/libone.so\" = \"libone.so\"\n\n"), "{matrix}");
+    assert!(
+        matrix.contains(
+            "build\n\"bin/my-project\" = \"a.out\"\n\"lib/libone.so\" = \"libone.so\"\n\n"
+        ),
+        "{matrix}"
+    );
 }
 
 #[test]
 fn init_finds_the_packages_of_each_build_system() {
     let go = "package main\n\n// #cgo windows LDFLAGS: -lssl\n// #cgo pkg-config: yaml-0.1\nimport \"C\"\n";
-    let source = "#include <stdio.h>\n#include \"yaml.h\"\n#if TLS\n#include <openssl/ssl.h>\n#endif\n";
+    let source =
+        "#include <stdio.h>\n#include \"yaml.h\"\n#if TLS\n#include <openssl/ssl.h>\n#endif\n";
     for files in [
         [("Makefile", "a:\n\t$(CC) -o a a.c -lm -lyaml\n"), ("a.c", "")],
         [("configure.ac", "AC_CHECK_LIB(yaml, f)\nLIBS=-lssl\n"), ("a.c", source)],
-        [("CMakeLists.txt", "add_subdirectory(a)"), ("a/CMakeLists.txt", "pkg_check_modules(Y REQUIRED yaml-0.1>=0.1)")],
-        [("meson.build", "subdir('a')"), ("a/meson.build", "dependency('yaml-0.1')\ndependency('openssl', required: false)")],
+        [
+            ("CMakeLists.txt", "add_subdirectory(a)"),
+            ("a/CMakeLists.txt", "pkg_check_modules(Y REQUIRED yaml-0.1>=0.1)"),
+        ],
+        [
+            ("meson.build", "subdir('a')"),
+            ("a/meson.build", "dependency('yaml-0.1')\ndependency('openssl', required: false)"),
+        ],
         [("go.mod", "module a\n"), ("a.go", go)],
     ] {
         let project = Project::empty();
         files.iter().for_each(|(name, text)| _ = project.write(name, text));
         project.run("init").succeeds();
         let matrix = project.read("matrix.toml");
-        assert!(matrix.contains("\npackages = [\"libyaml-dev\"]") && matrix.contains("\nexclude = [\"musl\"]  # "), "{matrix}");
+        assert!(
+            matrix.contains("\npackages = [\"libyaml-dev\"]")
+                && matrix.contains("\nexclude = [\"musl\"]  # "),
+            "{matrix}"
+        );
     }
 }
 
@@ -167,7 +187,12 @@ fn a_crate_that_is_only_a_library_runs_its_tests_after_init() {
     let project = Project::empty();
     let tests = "#[test]\nfn a_missing_program_is_an_error() { assert!(std::process::Command::new(\"/no/such\").spawn().is_err()) }\n\
         #[test]\nfn itself() { assert!(std::process::Command::new(std::env::current_exe().unwrap()).arg(\"--list\").status().unwrap().success()) }\n";
-    project.write("Cargo.toml", "[package]\nname = \"part\"\nversion = \"1.0.0\"\nedition = \"2021\"\n").write("src/lib.rs", tests);
+    project
+        .write(
+            "Cargo.toml",
+            "[package]\nname = \"part\"\nversion = \"1.0.0\"\nedition = \"2021\"\n",
+        )
+        .write("src/lib.rs", tests);
     project.run("init").succeeds();
     assert!(!project.path("Cargo.lock").exists());
     project.run("release --target riscv64-gnu").succeeds().says("2 of 2 tests");

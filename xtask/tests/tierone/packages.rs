@@ -128,3 +128,13 @@ fn autoreconf_and_other_generators_run_from_the_cache() {
         \tpython3 -c 'import ssl, sqlite3, sys; assert sys.version_info[:2] == (3, 13)'\n";
     project.append("tool/Makefile", uses).run("release").succeeds();
 }
+
+#[test]
+fn a_failed_build_names_the_package_that_it_lacks() {
+    let project = Project::tool();
+    project.replace("tool/main.c", "stdio.h", "yaml.h");
+    project.release_native().exits(1).says("give the product `packages = [\"libyaml-dev\"]`");
+    project.run("release --target riscv64-musl").exits(1).says("name it in `uses`");
+    project.write("tool/Makefile", "all:\n\tragel a.rl\n");
+    project.release_native().exits(1).says("`host-packages = [\"ragel\"]`");
+}

@@ -15,7 +15,7 @@ use crate::support::{NATIVE, Project, Run, finish, is_alive, program, wait_until
 type Connection = (TcpStream, Child);
 
 /// Starts an sshd for each connection, as inetd would, so that no port is raced for.
-struct Board {
+pub struct Board {
     dir: PathBuf,
     port: u16,
     /// The connections so far. Absent once the board is unplugged.
@@ -23,7 +23,7 @@ struct Board {
 }
 
 impl Board {
-    fn beside(project: &Project) -> Option<Board> {
+    pub fn beside(project: &Project) -> Option<Board> {
         let (sshd, ssh) = (program("sshd")?, program("ssh")?);
         let dir = project.scratch.path().join("board");
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -78,7 +78,7 @@ impl Board {
         command
     }
 
-    fn release(&self, project: &Project, runners: &str) -> Run {
+    pub fn release(&self, project: &Project, runners: &str) -> Run {
         finish(&mut self.command(project, &format!("release --target {NATIVE} --runner {runners}")))
     }
 

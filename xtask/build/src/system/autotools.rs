@@ -1,6 +1,6 @@
 //! A `configure` script, made by Autoconf or by hand: the table `autotools`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -140,7 +140,7 @@ impl Steps for Autotools {
         needs
             .libraries
             .extend(required_modules(script).into_iter().map(|it| vec![Wanted::PkgConfig(it)]));
-        needs.add_includes(dir, &build_files)?;
+        needs.add_includes(dir, &build_files, &conditional_stems(&makefiles))?;
         needs.add_generators(dir, &build_files)?;
         if generated.is_none() {
             needs.host_packages.extend(BOOTSTRAP_PACKAGES);
@@ -163,4 +163,14 @@ fn required_modules(script: &str) -> Vec<String> {
     let words =
         words.flat_map(|it| it.as_str().split(|c: char| c.is_whitespace() || "[]<>=".contains(c)));
     words.filter(|it| it.starts_with(char::is_alphabetic)).map(str::to_owned).collect()
+}
+
+/// The stems of the words between Automake's `if` and `endif`.
+fn conditional_stems(makefiles: &str) -> BTreeSet<&str> {
+    let mut depth = 0;
+    let lines = makefiles.lines().filter(|line| {
+        depth += i32::from(line.starts_with("if")) - i32::from(line.starts_with("endif"));
+        depth > 0
+    });
+    lines.flat_map(str::split_whitespace).filter_map(|word| Path::new(word).extension().and(Path::new(word).file_stem()?.to_str())).collect()
 }

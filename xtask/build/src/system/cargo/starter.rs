@@ -1,7 +1,7 @@
 //! The products of a Cargo workspace, for a first `matrix.toml`.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -16,8 +16,8 @@ use crate::source::{Listing, WorkCopy};
 use crate::system::draft::{self, Guess, Needs, Request, key, list, smoke_check, string};
 use crate::workspace::{Package, Workspace};
 
-/// A `-sys` crate with more C files than this can build its library itself.
-const MOST_PROBES: usize = 3;
+/// A `-sys` crate with more bytes of C than this can build its library itself.
+const LARGEST_PROBES: u64 = 50_000;
 
 pub fn products(workspace: &Workspace, request: Request) -> Result<String> {
     let is_helper = |package: &Package| {
@@ -113,10 +113,9 @@ fn needs(packages: &[&Package], metadata: &Metadata) -> Needs {
         let asks = used.iter().any(|it| ["pkg-config", "system-deps"].contains(&it.as_str()));
         let has_source = || {
             let all = files::list(package.manifest_path.with_file_name("").as_ref(), |_| true);
-            let is_c = |file: &&_| {
-                Path::extension(*file).is_some_and(|it| it == "c" || it == "cc" || it == "cpp")
-            };
-            all.unwrap_or_default().iter().map(|it| it.as_path()).filter(is_c).count() > MOST_PROBES
+            let is_c = |file: &PathBuf| file.extension().is_some_and(|it| it == "c" || it == "cc" || it == "cpp");
+            let sizes = all.into_iter().flatten().filter(is_c).flat_map(|it| it.metadata());
+            sizes.map(|it| it.len()).sum::<u64>() > LARGEST_PROBES
         };
         if asks && !used.iter().any(|it| it.ends_with("-src")) && !has_source() {
             let name = package.name.trim_end_matches("-sys").to_owned();

@@ -10,6 +10,5 @@ pub use self::branches::{Branches, holds, names_another_system};
 pub use self::guess::{Guess, Request};
 pub use self::needs::Needs;
 pub use self::text::{
-    arguments, files, is_c, key, list, pattern, project, smoke_check, string,
-    switches_tests, texts,
+    arguments, files, is_c, key, list, pattern, project, smoke_check, string, switches_tests, texts,
 };
