@@ -15,13 +15,7 @@ mod workflows;
 use std::process::ExitCode;
 
 use board::terminal;
-use build::compile_cache;
 
 fn main() -> ExitCode {
-    terminal::main(|| match &Vec::from_iter(std::env::args_os())[..] {
-        [_, verb, rest @ ..] if verb == compile_cache::VERB => {
-            std::process::exit(compile_cache::compile(rest)?)
-        }
-        _ => cli::run(),
-    })
+    terminal::main(cli::run)
 }

@@ -11,7 +11,8 @@ use tools::packages::root::PackageRoot;
 
 const PACKAGES: &str = "bash bzip2 cmake coreutils dash diffutils file findutils g++ grep gzip libc-bin \
                         make mawk meson ninja-build perl pkgconf sed tar util-linux";
-const MAKE: &str = "make -j$JOBS && make $CHECK_JOBS $(make -n check >/dev/null 2>&1 && echo check || echo test)";
+const MAKE: &str =
+    "make -j$JOBS && make $CHECK_JOBS $(make -n check >/dev/null 2>&1 && echo check || echo test)";
 
 /// What a maintainer would type in a container. `$@` has the product's options.
 fn commands(system: &str) -> Option<String> {

@@ -27,8 +27,8 @@ struct Flags {
     #[arg(long, value_name = "PATH")]
     goreleaser: Option<PathBuf>,
     /// A C or C++ project to build and test for riscv64, also in an emulated root
- #[arg(long, value_name = "FOLDER")]
- project: Vec<PathBuf>,
+    #[arg(long, value_name = "FOLDER")]
+    project: Vec<PathBuf>,
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
     /// The largest number of products
@@ -48,7 +48,7 @@ enum Part {
     Make,
     Products,
     File,
- Emulated,
+    Emulated,
 }
 
 struct Cost {
@@ -98,7 +98,11 @@ fn compare_emulated(sources: &[PathBuf], dir: &Path) -> Result<()> {
         fs::remove_dir_all(&work)?;
         let ours = measure(&mut ours)?.seconds;
         let theirs = measure(&mut emulated::command(&project)?)?.seconds;
-        println!("  {:24} Tierone {ours:6.1} s   {:.3}× emulated ({theirs:.1} s)", name.display(), ours / theirs);
+        println!(
+            "  {:24} Tierone {ours:6.1} s   {:.3}× emulated ({theirs:.1} s)",
+            name.display(),
+            ours / theirs
+        );
         ratios.push(ours / theirs);
     }
     println!("  median {:.3}×", median(ratios));

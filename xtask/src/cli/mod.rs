@@ -18,6 +18,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use board::terminal;
+use build::compile_cache;
 
 /// Builds, runs and ships x64, arm64 and riscv64 releases, as matrix.toml describes them.
 #[derive(Parser)]
@@ -68,6 +69,13 @@ enum Verb {
 }
 
 pub fn run() -> Result<()> {
+    if let [_, verb, rest @ ..] = &Vec::from_iter(std::env::args_os())[..]
+        && verb == compile_cache::VERB
+    {
+        let (status, messages) = compile_cache::compile(rest)?;
+        eprint!("{messages}");
+        std::process::exit(status);
+    }
     let verb = Cli::parse().verb;
     let fills_cache =
         matches!(verb, Verb::Release(_) | Verb::Test(_) | Verb::Lock(_) | Verb::Check(_));

@@ -230,8 +230,16 @@ fn a_build_script_links_cpp_that_throws() {
 fn a_file_that_a_build_script_writes_can_ship() {
     let project = hello();
     let script = "fn main() { std::fs::write(std::env::var(\"OUT_DIR\").unwrap() + \"/a.bash\", \"complete\").unwrap() }";
-    project.write("build.rs", script).replace("matrix.toml", "package =", "files.'share/a' = '$OUT_DIR/a.bash'\npackage =");
+    project.write("build.rs", script).replace(
+        "matrix.toml",
+        "package =",
+        "files.'share/a' = '$OUT_DIR/a.bash'\npackage =",
+    );
     project.release_native().succeeds();
     project.shell("tar -xzOf dist/*64.tar.gz --wildcards '*/share/a'").says("complete");
-    project.replace("matrix.toml", "a.bash", "b.bash").release_native().exits(1).says("wrote `b.bash` into $OUT_DIR");
+    project
+        .replace("matrix.toml", "a.bash", "b.bash")
+        .release_native()
+        .exits(1)
+        .says("wrote `b.bash` into $OUT_DIR");
 }

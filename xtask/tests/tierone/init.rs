@@ -87,7 +87,7 @@ fn a_makefile_that_tests_itself_and_links_its_own_library_releases_after_init() 
     let project = Project::empty();
     let makefile = "all: libword.a greet test\ntest: greet\n\tLD_LIBRARY_PATH=. ./greet\n\
         greet: main.c libword.so\n\t$(CC) -o $@ main.c -L. -lword\n\
-        libword.so: word.pic\n\t$(CC) -shared -o $@ -Wl,-soname,libword.so.1 $^\n\
+        libword.so: word.pic\n\t$(CC) -shared -o $@ -Wl,-soname,libword.so.1 $^ && ln -s $@ $@.1\n\
         libword.a: word.o\n\t$(AR) rc $@ $^\n\
         word.pic: word.c\n\t$(CC) -v && $(CC) -dumpmachine >machine && ! grep -F . machine\n\t$(CC) -fPIC -c -o $@ $^\n";
     project
@@ -176,6 +176,8 @@ fn for_ci_alone_there_is_one_workflow_and_no_word_of_releases() {
     assert_eq!(project.names_in(".github/workflows"), ["targets.yml"]);
     let workflow = project.read(".github/workflows/targets.yml");
     assert!(workflow.lines().count() < 60, "{workflow}");
+    // Here it has to say that it knows of no release of Tierone.
+    let workflow = String::from_iter(workflow.lines().filter(|it| !it.contains("::error::")));
     let all = [workflow, project.read("matrix.toml"), said.stdout].concat().to_lowercase();
     assert!(!all.contains("release") && !all.contains("publish"), "{all}");
     project.run("test --target riscv64").succeeds().says("1 of 1 tests");

@@ -21,7 +21,7 @@ fn a_comment_in_the_matrix_rebuilds_nothing() {
 #[test]
 fn a_build_depends_on_what_it_opens_and_on_what_a_listing_shows() {
     let project = Project::tool();
-    project.write("notes", "a").write("tool/flag", "").commit("Start");
+    project.write(".gitignore", "/dist").write("notes", "a").write("tool/flag", "").commit("Start");
     assert!(builds(&project));
     project.write("notes", "another").commit("Change what no build reads");
     assert!(!builds(&project));

@@ -29,7 +29,10 @@ fn a_suite_runs_in_the_vm() {
         project.replace("matrix.toml", "suite = true", "suite.skip.'a.bad+one' = 'as planned'");
         project.run("release --target riscv64-gnu --runner vm").succeeds();
         let manifest = project.manifest();
-        assert_eq!(tests_of(&manifest, "riscv64-gnu"), ["a.bad+one: skipped: as planned", "good: passed"]);
+        assert_eq!(
+            tests_of(&manifest, "riscv64-gnu"),
+            ["a.bad+one: skipped: as planned", "good: passed"]
+        );
         assert_eq!(manifest["checks"][0]["runner"], "vm");
     }
 }
@@ -42,7 +45,11 @@ fn shards_of_a_bundle_need_no_build_tree_and_count_only_together() {
                     std::process::Command::new(env!(\"CARGO_BIN_EXE_hello\")).status().unwrap();";
         project.write(&format!("tests/{name}.rs"), &format!("#[test]\nfn {name}() {{ {body} }}\n"));
     }
-    project.replace("matrix.toml", "package =", &format!("targets = ['{NATIVE}']\nsuite.shards = 2\npackage ="));
+    project.replace(
+        "matrix.toml",
+        "package =",
+        &format!("targets = ['{NATIVE}']\nsuite.shards = 2\npackage ="),
+    );
     project.write(".gitignore", "/dist\nCargo.lock\n").commit("Start");
     finish(with_this_tierone(&mut project.command("release --bundles ../bundles"))).succeeds();
     assert_eq!(project.run("plan --github").succeeds().stdout.matches("/2").count(), 2);

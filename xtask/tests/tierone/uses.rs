@@ -12,7 +12,10 @@ fn with_library() -> Project {
         .write("word/CMakeLists.txt", library)
         .write("word/word.h", "const char *word(void);\n")
         .write("word/word.c", "const char *word(void) { return \"hello from tool\"; }\n")
-        .write("tool/main.c", "#include <stdio.h>\n#include <word.h>\nint main(void) { return puts(word()) < 0; }\n")
+        .write(
+            "tool/main.c",
+            "#include <stdio.h>\n#include <word.h>\nint main(void) { return puts(word()) < 0; }\n",
+        )
         .replace("tool/Makefile", "$(LDFLAGS)", "-lword && $@");
     project
 }

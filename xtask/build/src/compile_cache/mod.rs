@@ -7,7 +7,6 @@ mod call;
 mod entry;
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -65,8 +64,8 @@ impl CompileCache {
     }
 }
 
-/// Carries out what follows [`VERB`], and returns the compiler's exit status.
-pub fn compile(arguments: &[OsString]) -> Result<i32> {
+/// Carries out what follows [`VERB`], and returns the compiler's exit status and messages.
+pub fn compile(arguments: &[OsString]) -> Result<(i32, String)> {
     let [dir, tools, fixed, work, program, words @ ..] = arguments else {
         bail!("{VERB} is not for people")
     };
@@ -84,8 +83,7 @@ pub fn compile(arguments: &[OsString]) -> Result<i32> {
     }
     if let Some(entry) = Entry::restore(&new, &call) {
         log.note(&[call.words.clone(), entry.inputs()].concat())?;
-        std::io::stderr().write_all(entry.messages.as_bytes())?;
-        return Ok(0);
+        return Ok((0, entry.messages));
     }
 
     let (scratch, started) = (tempfile::NamedTempFile::new_in(tools)?, SystemTime::now());
@@ -97,17 +95,16 @@ pub fn compile(arguments: &[OsString]) -> Result<i32> {
         .stdout(Stdio::inherit())
         .output()
         .with_context(cannot_run)?;
-    std::io::stderr().write_all(&output.stderr)?;
+    let messages = String::from_utf8_lossy(&output.stderr).into_owned();
     if output.status.success() {
         let rules = fs::read_to_string(rules_file).unwrap_or_default();
         let inputs = reads::prerequisites(&rules);
         log.note(&Vec::from_iter(
             inputs.iter().filter(|it| !is_fixed(it)).map(|it| it.display().to_string()),
         ))?;
-        let messages = String::from_utf8_lossy(&output.stderr).into_owned();
-        if let Some(entry) = Entry::of(&call, &inputs, is_fixed, started, rules, messages) {
+        if let Some(entry) = Entry::of(&call, &inputs, is_fixed, started, rules, messages.clone()) {
             entry.save(&new, &call)?;
         }
     }
-    Ok(output.status.code().unwrap_or(1))
+    Ok((output.status.code().unwrap_or(1), messages))
 }

@@ -172,5 +172,8 @@ fn conditional_stems(makefiles: &str) -> BTreeSet<&str> {
         depth += i32::from(line.starts_with("if")) - i32::from(line.starts_with("endif"));
         depth > 0
     });
-    lines.flat_map(str::split_whitespace).filter_map(|word| Path::new(word).extension().and(Path::new(word).file_stem()?.to_str())).collect()
+    lines
+        .flat_map(str::split_whitespace)
+        .filter_map(|word| Path::new(word).extension().and(Path::new(word).file_stem()?.to_str()))
+        .collect()
 }

@@ -113,7 +113,9 @@ fn needs(packages: &[&Package], metadata: &Metadata) -> Needs {
         let asks = used.iter().any(|it| ["pkg-config", "system-deps"].contains(&it.as_str()));
         let has_source = || {
             let all = files::list(package.manifest_path.with_file_name("").as_ref(), |_| true);
-            let is_c = |file: &PathBuf| file.extension().is_some_and(|it| it == "c" || it == "cc" || it == "cpp");
+            let is_c = |file: &PathBuf| {
+                file.extension().is_some_and(|it| it == "c" || it == "cc" || it == "cpp")
+            };
             let sizes = all.into_iter().flatten().filter(is_c).flat_map(|it| it.metadata());
             sizes.map(|it| it.len()).sum::<u64>() > LARGEST_PROBES
         };

@@ -49,7 +49,12 @@ impl Needs {
 
     /// Adds the headers that the source includes whatever was configured, if `build_files` link with
     /// a library of that name. `optional` has the stems of files that not every build compiles.
-    pub fn add_includes(&mut self, dir: &Path, build_files: &str, optional: &BTreeSet<&str>) -> Result<()> {
+    pub fn add_includes(
+        &mut self,
+        dir: &Path,
+        build_files: &str,
+        optional: &BTreeSet<&str>,
+    ) -> Result<()> {
         let all = files::list(dir, |folder| !folder.ends_with(".git"))?;
         let names = all.iter().filter_map(|file| file.file_name()?.to_str());
         let own = BTreeSet::from_iter(names.filter_map(|name| name.split('.').next()));
@@ -67,8 +72,10 @@ impl Needs {
             .iter()
             .any(|it| lower.contains(it))
         };
-        let is_built = |name: &str| text::is_c(name) && !optional.contains(name.split('.').next().unwrap_or(name));
- for (_, source) in text::files(dir, is_built)? {
+        let is_built = |name: &str| {
+            text::is_c(name) && !optional.contains(name.split('.').next().unwrap_or(name))
+        };
+        for (_, source) in text::files(dir, is_built)? {
             let is_foreign = |it: &&str| {
                 !own.contains(
                     it.rsplit('/').next().and_then(|it| it.split('.').next()).unwrap_or_default(),

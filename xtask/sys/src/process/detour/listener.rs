@@ -5,6 +5,7 @@
 
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::path::Path;
+use std::sync::mpsc;
 use std::{io, mem, thread};
 
 use anyhow::{Context, Result};
@@ -35,10 +36,12 @@ pub fn start(detour: Detour) -> Result<()> {
     if matches!(detour.programs, Programs::Loaded(_)) {
         calls.extend(host.readlink.into_iter().chain([libc::SYS_readlinkat as _]));
     }
+    // The thread starts first and so stays outside the filter, or it would wait for its own answer.
+    let (sender, installed) = mpsc::channel();
+    let serve = move || installed.recv().map(|fd| Listener { fd, host, detour }.serve());
+    thread::Builder::new().spawn(serve)?;
     let fd = install(&mut filter(host, &calls)).context("cannot install a seccomp listener")?;
-    let listener = Listener { fd, host, detour };
-    thread::Builder::new().spawn(move || listener.serve())?;
-    Ok(())
+    Ok(sender.send(fd)?)
 }
 
 fn filter(host: &Host, calls: &[i64]) -> Vec<sock_filter> {
