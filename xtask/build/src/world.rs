@@ -13,6 +13,7 @@ use tools::world::{host, spawn};
 
 use crate::order::Build;
 use crate::packages::Packages;
+use crate::settings::Builder;
 use crate::toolchain::c_tools::CTools;
 use crate::{toolchain, uses};
 
@@ -49,6 +50,8 @@ fn around(build: Build, dir: &Path) -> Result<World> {
     let packages = Packages::of(build)?;
     let floor = packages.root().map_or(build.glibc_floor, |_| target_packages::GLIBC.parse().ok());
     let is_static = target.libc == Libc::Musl && !build.shared_libc;
+    // The distribution's compiler links with the distribution's own C library.
+    let floor = floor.filter(|_| build.settings.builder != Builder::Gcc);
     let host_will_do =
         is_static || build.settings.packages.is_empty() && host::serves(target, floor);
     let root = match packages.root() {

@@ -61,18 +61,12 @@ fn after_a_change_only_new_bytes_are_packaged_and_checked() {
     project.release_native().succeeds();
 
     project.replace("other/main.c", "from tool", "from tool, again");
-    // Either Makefile can read the whole source, so both run.
     let run = project.release_native().succeeds();
-    let of_tool: Vec<_> =
-        run.steps_done().into_iter().filter(|it| it.split(' ').nth(1) == Some("tool")).collect();
-    assert_eq!(of_tool, [format!("build tool {NATIVE}")]);
-    for step in ["audit other T", "build other T", "check other T tool", "package other T"] {
-        assert!(run.steps_done().contains(&step.replace('T', NATIVE).as_str()), "{step}");
-    }
+    let steps = ["audit other T", "build other T", "check other T tool", "package other T"];
+    assert_eq!(run.steps_done(), steps.map(|step| step.replace('T', NATIVE)));
 
     project.append("other/Makefile", "# The program stays the same.\n");
-    let builds = ["other", "tool"].map(|product| format!("build {product} {NATIVE}"));
-    assert_eq!(project.release_native().succeeds().steps_done(), builds);
+    assert_eq!(project.release_native().succeeds().steps_done(), [format!("build other {NATIVE}")]);
 }
 
 #[test]

@@ -89,7 +89,7 @@ impl Board {
         let mut last_parent = Path::new("");
         for (place, entry) in &parcel.files {
             if let Some(parent) = place.parent().filter(|parent| *parent != last_parent) {
-                unpack += &format!("mkdir -p {}\n", quote(parent));
+                unpack += &format!("mkdir -p {}\n", quote(Path::new(".").join(parent)));
                 last_parent = parent;
             }
             let place = quote(place);

@@ -99,11 +99,8 @@ impl World {
                 let first = Path::new("lib").join(self.target.gnu_triple());
                 let mut more =
                     Vec::from_iter(names.iter().map(|it| (first.join(it), dir.join(it))));
-                // Unlike `LD_PRELOAD`, this reaches no program of the host and outlasts a cleared environment.
                 if dir.join(spawn::LIBRARY).exists() {
-                    let list = self.dir.join("preload");
-                    files::write(&list, format!("/{}\n", first.join(spawn::LIBRARY).display()))?;
-                    more.push(("etc/ld.so.preload".into(), list));
+                    more.extend(spawn::preload(self.target, root, &first, &self.dir)?);
                 }
                 view::write(root, &self.dir.join("root"), &more)?;
                 *root = self.dir.join("root");
