@@ -48,8 +48,8 @@ struct Entry {
     protocol: String,
 }
 
-/// Only Meson's own record says which tests should fail.
-const PRINT_SHOULD_FAIL: &str = "import json, pickle, sys; print(json.dumps([it.should_fail for it in pickle.load(open(sys.argv[1], 'rb'))]))";
+/// Only Meson's own record says which tests should fail. The field has had two names.
+const PRINT_SHOULD_FAIL: &str = "import json, pickle, sys; print(json.dumps([any(map(vars(it).get, ['should_fail', 'expected_fail'])) for it in pickle.load(open(sys.argv[1], 'rb'))]))";
 const SKIP_STATUS: i64 = 77;
 
 fn entries(tree: &Tree) -> Result<Vec<Entry>> {
