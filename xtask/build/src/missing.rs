@@ -11,6 +11,7 @@ use sys::process;
 use tools::packages::apt::index::{Index, Wanted};
 
 use crate::order::Build;
+use crate::settings::Builder;
 
 /// How compilers, linkers and build systems complain. A name may be any of the kinds listed.
 type Complaint = (&'static str, &'static [fn(String) -> Wanted]);
@@ -59,6 +60,18 @@ fn lacked(lines: &[String]) -> Vec<Vec<Wanted>> {
 pub fn explain(error: anyhow::Error, build: Build, log: &Path) -> anyhow::Error {
     let mut lines = Vec::from_iter(process::first_error(log));
     lines.extend(process::last_lines(log, 200));
+    let is_of_zig = |line: &String| {
+        ["unsupported linker", "unknown CPU", "unknown argument", "Unknown Clang option"]
+            .iter()
+            .any(|it| line.contains(it))
+    };
+    if build.settings.builder == Builder::Zig && lines.iter().any(is_of_zig) {
+        let remedy = match build.target.libc {
+            Libc::Gnu => "`target.gnu.builder = \"debian\"` builds with GCC itself",
+            Libc::Musl => "take it out for this target, or add `exclude = [\"musl\"]`",
+        };
+        return anyhow!("{error:#}\n  note: zig lacks this flag; {remedy}");
+    }
     let lacked = lacked(&lines);
     let index = (!lacked.is_empty()).then(|| Index::get(&build.shop.tools.shelf.cache));
     let Some(Ok(index)) = index else { return error };

@@ -208,3 +208,19 @@ fn cpp_an_archive_and_cross_compile_reach_a_stripped_tarball_with_its_debug_twin
     project.run("release --target riscv64-gnu").succeeds().says("1 passed");
     project.shell("tar -xzOf dist/*-debug.tar.gz | grep -qa main.cpp").succeeds();
 }
+
+#[test]
+fn gccs_habits_work_with_zig_too() {
+    let project = Project::tool();
+    let makefile = "all:\n\tmkdir out; $(CC) -E -dM - </dev/null | grep __linux__\n\
+        \t$(CC) $(ARCH) -E -dM main.c | grep $(MACRO)\n\
+        \techo 'V1 { global: main; absent; };' >map; $(CC) -shared -fPIC -Wl,--version-script,map -o a.so main.c\n\
+        \tprintf '#include \"main.c\"\\nchar day[] = __DATE__;' | $(CC) -O2 -Wl,--exclude-libs,ALL -o out/tool -xc -\n";
+    let flags = "target.riscv64.variables = { ARCH = '-march=rv64gcv_zba -mabi=lp64d', MACRO = '__riscv_zba' }\n\
+        target.arm64.variables = { ARCH = '-march=armv8.2-a+crc+dotprod', MACRO = 'FEATURE_DOTPROD' }\n\
+        target.x64.variables = { ARCH = '-march=x86-64-v3 -mtune=generic', MACRO = 'AVX2' }\nfiles =";
+    project.write("tool/Makefile", makefile).replace("matrix.toml", "files =", flags);
+    project.run("release --target gnu").succeeds();
+    project.replace("tool/Makefile", "-shared", "-shared -Wl,--exclude-libs,ALL");
+    project.release_native().exits(1).says("builds with GCC itself");
+}

@@ -16,8 +16,8 @@ use crate::order::Build;
 use crate::reads::Log;
 
 /// With any `-O`, zig defines NDEBUG, which silently removes a program's assertions. It also warns of
-/// flags that it added itself, which `-Werror` makes fatal.
-const GCC_DEFAULTS: &str = "-UNDEBUG -Qunused-arguments";
+/// flags that it added itself, which `-Werror` makes fatal, and refuses `__DATE__`.
+const GCC_DEFAULTS: &str = "-UNDEBUG -Qunused-arguments -Wno-date-time";
 
 pub struct Zig;
 

@@ -14,6 +14,9 @@ keep_linker_flags() {
         case $last_flag,$flag in
         -Map,* | -rpath-link,* | *,-Map | *,-Map=* | *,-rpath-link | *,-rpath-link=*) ;;
         *,--warn-common | *,--fatal-warnings | *,-Bsymbolic-functions) ;;
+        # A program exports nothing anyway.
+        --exclude-libs,* | *,--exclude-libs | *,--exclude-libs=*) [ -z "$is_library" ] || kept=$kept,$flag ;;
+        *,--version-script*) kept=$kept,--undefined-version,$flag ;;
         *,-h) kept=$kept,-soname ;;
         *) kept=$kept,$flag ;;
         esac
@@ -21,6 +24,14 @@ keep_linker_flags() {
     done
     set +f
     unset IFS
+}
+
+# zig knows only its own names of CPUs, which it spells as a model and features.
+respell_march() {
+    case $1 in
+    rv64*) echo "$1" | sed 's/^rv64g/rv64imafd/; s/^rv64i//; h; s/_.*//; s/./+&/g; x; s/^[^_]*//; y/_/+/; H; x; s/\n//; s/^/generic_rv64/' ;;
+    *) echo "$1" | sed 's/^arm\(v[0-9.]*\)-a/generic+\1a/; y/./_/; s/+simd/+neon/; s/+fp16/+fullfp16/; s/+no/-/g' ;;
+    esac
 }
 
 is_source() {
@@ -43,12 +54,22 @@ compile_one() {
 # Told to write nothing, zig fails or writes an object beside the source.
 discarded=$ZIG_LOCAL_CACHE_DIR/discarded-$$
 links=yes splits=yes sources=0 previous='' last_flag=''
+case " $* " in *' -shared '*) is_library=yes ;; *) is_library='' ;; esac
 for word; do
     shift
+    # zig would look for includes in its cache, and could not read the input a second time.
+    if [ "$word" = - ] && [ "$previous" != -o ]; then
+        mkdir -p "$ZIG_LOCAL_CACHE_DIR" && cat >"$discarded" || exit
+        word=$ZIG_LOCAL_CACHE_DIR/stdin-$(cksum <"$discarded" | tr ' ' -).c
+        mv "$discarded" "$word"
+        set -- "$@" -iquote .
+    fi
     is_source "$word" && sources=$((sources + 1))
     case $word in
     -c | -E | -S | -M | -MM) links='' ;;
-    -) links='' splits='' ;;
+    -march=rv64* | -march=armv*) word=-mcpu=$(respell_march "${word#*=}") ;;
+    -march=x86-64*) word=-mcpu=$(echo "${word#*=}" | tr - _) ;;
+    -mtune=*) continue ;;
     -o) splits='' ;;
     -fsyntax-only) links='' word=$discarded && set -- "$@" -c -o ;;
     /dev/null) [ "$previous" != -o ] || word=$discarded ;;
