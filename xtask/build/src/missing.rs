@@ -14,7 +14,8 @@ use crate::order::Build;
 use crate::settings::Builder;
 
 /// How compilers, linkers and build systems complain. A name may be any of the kinds listed.
-type Complaint = (&'static str, &'static [fn(String) -> Wanted]);
+type Complaint = (&'static str, &'static [Kind]);
+type Kind = fn(String) -> Wanted;
 const COMPLAINTS: [Complaint; 12] = [
     (r"error: '?([\w./+-]+\.h\w*)'?:? (?:No such file|file not found)", &[Wanted::Header]),
     (r"cannot find -l([\w.+-]+)", &[Wanted::Library]),
@@ -106,7 +107,7 @@ mod tests {
     fn each_tools_complaint_names_what_is_missing() {
         let (header, library, module, program) =
             (Wanted::Header, Wanted::Library, Wanted::PkgConfig, Wanted::Program);
-        let cases: [(&str, fn(String) -> Wanted, &str); 11] = [
+        let cases: [(&str, Kind, &str); 11] = [
             ("a.c:1:10: fatal error: @: No such file or directory", header, ".h"),
             ("a.c:1:10: fatal error: '@' file not found", header, ".h"),
             ("/x/ld: cannot find -l@: No such file or directory", library, ""),

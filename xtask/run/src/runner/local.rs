@@ -45,7 +45,7 @@ pub fn run(runner: &Runner, tools: &Tools, job: &Job) -> Result<Finished> {
     let command = world.enter(&command, Some(job.time_limit));
     let status = command.follow(&mut log)?;
     // The last line of a skip is its reason.
-    let has_failed = !status.success() && !(job.may_skip && status.code() == Some(SKIP_STATUS));
+    let has_failed = !(status.success() || job.may_skip && status.code() == Some(SKIP_STATUS));
     if let Some(note) = world.note().filter(|_| has_failed) {
         log.add(format!("\n{note}\n").as_bytes())?;
     }

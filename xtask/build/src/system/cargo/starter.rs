@@ -80,7 +80,7 @@ fn resolve(workspace: &Workspace) -> Result<Metadata> {
     let (root, to) =
         (workspace.root.canonicalize()?, scratch.path().canonicalize()?.join("source"));
     let copy = WorkCopy::of(
-        &Listing::of(&root, &[workspace.target_dir.clone()])?,
+        &Listing::of(&root, std::slice::from_ref(&workspace.target_dir))?,
         Path::new("/"),
         &root,
         &to,

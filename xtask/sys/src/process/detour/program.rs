@@ -87,7 +87,7 @@ mod tests {
         for _ in 0..100 {
             let mut letters = |most| -> String {
                 (0..random.usize(..most))
-                    .map(|_| random.choice(" \t \rb".chars()).unwrap())
+                    .map(|_| random.choice([' ', '\t', ' ', '\r', 'b']).unwrap())
                     .collect()
             };
             let text = format!("#!{}a{}\nrest\n", letters(2), letters(6));
