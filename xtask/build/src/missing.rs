@@ -30,7 +30,7 @@ const COMPLAINTS: [Complaint; 12] = [
     ),
     (r"ERROR: Program '([\w.+-]+)", &[Wanted::Program]),
     (
-        r"(?:^make\S*|: \d+|line \d+|env): .?\b([\w.+-]+)\b.?: (?:not found|command not found|No such file)",
+        r"(?:^make\S*|: \d+|line \d+|env): ['‘]?([\w.+-]+)['’]?: (?:not found|command not found|No such file)",
         &[Wanted::Program],
     ),
     (r"^configure: error: .*?([\w./+-]+\.h)\b", &[Wanted::Header]),

@@ -1,10 +1,10 @@
-//! Reads the tests that a command has named in its output, as Automake, Cargo and Go do.
+//! Reads the tests that a command has named in its output, as Automake, Cargo, Go and `prove` do.
 
 use super::settings::{Ran, Suite};
 use crate::manifest::{Outcome, TestRecord};
 
 /// An extended regular expression for the lines that [`read`] needs.
-pub const RESULT_LINES: &str = r"^(--- )?(X?PASS|X?FAIL|SKIP): |^test .* \.\.\. |^running 0 tests|^testing: warning: no tests|\*\*\* \[";
+pub const RESULT_LINES: &str = r"^(--- )?(X?PASS|X?FAIL|SKIP): |^test .* \.\.\. |\.t \.\.+ |\(Wstat: [1-9]|^running 0 tests|^testing: warning: no tests|\*\*\* \[";
 const IDLE: [&str; 6] = [
     "Nothing to be done",
     "is up to date",
@@ -44,11 +44,18 @@ fn result(line: &str) -> Option<TestRecord> {
             (verdict.split(',').next()?, name.trim_end_matches(" - should panic"))
         }
         (_, Some(go)) => go.rsplit_once(" (")?.0.split_once(": ")?,
+        _ if line.contains(" (Wstat: ") && !line.contains(" (Wstat: 0") => {
+            ("FAIL", line.split(' ').next()?)
+        }
+        _ if line.contains(".t ..") && !line.starts_with(' ') => {
+            let (name, rest) = line.split_once(" ..")?;
+            (rest.trim_start_matches(['.', ' ']).split([':', ' ']).next()?, name)
+        }
         _ => line.split_once(": ").filter(|(word, _)| word.len() <= 5 && *word != "ok")?,
     };
     let outcome = match word {
         "PASS" | "XFAIL" | "ok" => Outcome::Passed,
-        "SKIP" | "ignored" => Outcome::Skipped,
+        "SKIP" | "ignored" | "skipped" => Outcome::Skipped,
         "FAIL" | "XPASS" | "FAILED" => Outcome::Failed,
         _ => return None,
     };
@@ -75,6 +82,22 @@ mod tests {
             assert_eq!(result(&form.replace('@', &name)), Some(TestRecord::new(&name, outcome)));
             assert_eq!(result(&format!("    {form}")), None);
         }
+    }
+
+    #[test]
+    fn prove_names_its_files() {
+        let lines = [
+            "t/a.t .... ok",
+            "t/b.t .. skipped: no TLS",
+            "t/c.t .... ",
+            "t/c.t  (Wstat: 256 Tests: 3 Failed: 1)",
+        ];
+        let expected =
+            [("t/a.t", Outcome::Passed), ("t/b.t", Outcome::Skipped), ("t/c.t", Outcome::Failed)];
+        assert_eq!(
+            Vec::from_iter(lines.into_iter().filter_map(result)),
+            expected.map(|it| TestRecord::new(it.0, it.1))
+        );
     }
 
     #[test]

@@ -125,7 +125,7 @@ fn relocated(root: &Rootfs, text: &str) -> String {
                 !name.is_empty() && root.path("usr").join(folder).join(name).exists()
             }
             Some(_) => false,
-            None => before.trim_end_matches(['"', '\'']).ends_with("\nprefix="),
+            None => done.trim_end_matches(['"', '\'']).ends_with("\nprefix="),
         };
         if is_moved {
             done += &root.dir.to_string_lossy();
