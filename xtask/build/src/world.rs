@@ -26,7 +26,8 @@ pub fn for_build(build: Build, dir: &Path) -> Result<World> {
 pub fn for_tests(build: Build, dir: &Path) -> Result<World> {
     let libraries = used_libraries(build, dir)?;
     correct_spawn(build, dir, &libraries)?;
-    around(build, dir)?.with_libraries(&libraries)
+    // Tests may load libraries even where the programs that ship are static.
+    around(Build { shared_libc: true, ..build }, dir)?.with_libraries(&libraries)
 }
 
 /// Adds to `libraries` what makes an emulated `posix_spawn` fail for a missing program.

@@ -129,6 +129,21 @@ fn a_project_with_its_own_configure_needs_only_init() {
 }
 
 #[test]
+fn musl_is_left_out_only_if_no_switch_makes_the_libraries_static() {
+    for project in [cmake(), meson(), make()] {
+        project.run("init").succeeds();
+        assert!(project.read("matrix.toml").contains("exclude = [\"musl\"]  # musl programs"));
+    }
+    let (project, shared) = (cmake(), "add_library(greet SHARED greet.c)");
+    let choice = format!(
+        "option(GREET_ENABLE_SHARED \"\" ON)\nif(GREET_ENABLE_SHARED)\n{shared}\nelse()\nadd_library(greet greet.c)\nendif()"
+    );
+    project.replace("CMakeLists.txt", shared, &choice).replace("CMakeLists.txt", " fail)", ")");
+    project.run("init").succeeds();
+    project.run("release --target riscv64-musl").succeeds().says("2 of 2 tests");
+}
+
+#[test]
 fn a_go_project_needs_only_init() {
     if program("go").is_none() {
         return;

@@ -17,7 +17,7 @@ use model::suite::{Ran, Suite, Test, patience};
 use sys::{files, process};
 
 use crate::settings::Builder;
-use crate::system::draft::Guess;
+use crate::system::draft::{self, Guess};
 use crate::system::steps::Steps;
 use crate::system::tree::{PREFIX, Tree};
 
@@ -100,6 +100,16 @@ fn libc_root(tree: &Tree) -> Result<PathBuf> {
     Ok(root)
 }
 
+/// Many projects have switches of their own beside CMake's, such as `ENABLE_SHARED`.
+fn static_options(source: &Path) -> Vec<String> {
+    let text = files::read_text(&source.join("CMakeLists.txt")).unwrap_or_default();
+    let switch =
+        draft::pattern(r"(?i)option\s*\(\s*(\w*(?:BUILD|ENABLE)_(SHARED|STATIC)(?:_LIBS?)?)\s");
+    let value = |kind: &str| if kind.eq_ignore_ascii_case("static") { "ON" } else { "OFF" };
+    let own = switch.captures_iter(&text).map(|it| format!("-D{}={}", &it[1], value(&it[2])));
+    own.chain(["-DBUILD_SHARED_LIBS=OFF".to_owned()]).collect()
+}
+
 impl Steps for CMake {
     const NAME: &str = "CMake";
     const KEY: &str = "cmake";
@@ -119,9 +129,10 @@ impl Steps for CMake {
             "-DCMAKE_INSTALL_RPATH=$ORIGIN/../lib",
             "--no-warn-unused-cli",
         ]);
-        configure
-            .arg(format!("-DCMAKE_INSTALL_PREFIX={PREFIX}"))
-            .args(tree.is_static().then_some("-DBUILD_SHARED_LIBS=OFF"));
+        configure.arg(format!("-DCMAKE_INSTALL_PREFIX={PREFIX}"));
+        if tree.is_static() {
+            configure.args(static_options(&tree.source));
+        }
         tree.run(configure.args(&self.options))?;
         tree.run(
             command(tree, "cmake")?

@@ -42,6 +42,8 @@ struct Walk {
     modules: Vec<PathBuf>,
     seen: BTreeSet<PathBuf>,
     lacks_tests: bool,
+    /// `SHARED` or `STATIC`, where no switch chooses.
+    library_kinds: BTreeSet<String>,
 }
 
 pub fn guess(dir: &Path) -> Result<Guess> {
@@ -62,6 +64,8 @@ pub fn guess(dir: &Path) -> Result<Guess> {
     let mut guess = walk.guess;
     guess.has_suite = !walk.lacks_tests
         && ["add_test", "gtest_discover_tests", "catch_discover_tests"].iter().any(calls);
+    guess.needs.shared_libraries =
+        walk.library_kinds.iter().eq(["SHARED"]) && calls(&"add_executable");
     guess.has_nothing_to_install = !calls(&"install");
     guess.needs.add_generators(dir, &text)?;
     Ok(guess)
@@ -139,6 +143,10 @@ impl Walk {
                 {
                     self.seek(prefix, vec![Wanted::PkgConfig(module.to_owned())], words);
                 }
+            }
+            ("add_library", [_, kind @ ("SHARED" | "STATIC"), ..]) => {
+                let is_optional = self.branches.words().flatten().any(|it| it.contains("SHARED"));
+                self.library_kinds.extend((!is_optional).then(|| kind.to_string()));
             }
             ("message", ["FATAL_ERROR" | "SEND_ERROR", ..]) => {
                 let words = self.branches.words().next().unwrap_or_default();

@@ -29,6 +29,8 @@ pub struct Needs {
     /// Each library by the names that it may have, the likeliest first.
     pub libraries: BTreeSet<Vec<Wanted>>,
     pub host_packages: BTreeSet<&'static str>,
+    /// Whether its programs link with libraries of its own that are only ever shared.
+    pub shared_libraries: bool,
 }
 
 impl Needs {
@@ -101,6 +103,9 @@ impl Needs {
             if has_musl {
                 text += "exclude = [\"musl\"]  # Debian builds those for glibc only; for musl, build them as products and name them in `uses`\n";
             }
+        }
+        if self.shared_libraries && has_musl && packages.is_empty() {
+            text += "exclude = [\"musl\"]  # musl programs are static, and the project's own libraries are only shared\n";
         }
         let (for_x64, for_all): (Vec<&str>, _) =
             self.host_packages.iter().partition(|it| **it == ASSEMBLER);

@@ -20,6 +20,8 @@ pub struct DryRun {
     pub programs: BTreeMap<String, PathBuf>,
     /// The shared libraries, by the name that the loader looks for.
     pub libraries: BTreeMap<String, PathBuf>,
+    /// Whether a program links with one of those, and the build makes no archive.
+    pub needs_shared: bool,
     /// The programs that the build itself starts.
     pub started: BTreeSet<PathBuf>,
 }
@@ -89,6 +91,14 @@ impl DryRun {
                 let soname = flags.split(',').skip_while(|it| !it.ends_with("-soname")).nth(1);
                 run.libraries.insert(soname.map_or(name, str::to_owned), path);
             } else {
+                let is_linked = |stem: &str| {
+                    words.iter().any(|it| {
+                        it.contains(&format!("{stem}.so")) || it.replacen("-l", "lib", 1) == stem
+                    })
+                };
+                let mut stems = run.libraries.keys().filter_map(|it| it.split(".so").next());
+                run.needs_shared |=
+                    stems.any(|it| is_linked(it) && !commands.contains(&format!("{it}.a")));
                 run.programs.insert(name, path);
             }
         }

@@ -29,15 +29,17 @@ pub fn guess(dir: &Path, makefile: &Path) -> Result<Guess> {
     let modules = modules.flat_map(|it| it.as_str().split_whitespace());
     guess.needs.libraries.extend(modules.map(|name| vec![Wanted::PkgConfig(name.to_owned())]));
     guess.needs.add_generators(dir, &text)?;
+    let run = DryRun::of(dir)?;
+    guess.needs.shared_libraries = run.needs_shared;
     if !DryRun::installs(dir)? {
-        add_files(&mut guess, dir)?;
+        add_files(&mut guess, dir, run)?;
     }
     Ok(guess)
 }
 
 /// Ships what the default goal links, but for its tests and generators.
-fn add_files(guess: &mut Guess, dir: &Path) -> Result<()> {
-    let DryRun { mut programs, libraries, started } = DryRun::of(dir)?;
+fn add_files(guess: &mut Guess, dir: &Path, run: DryRun) -> Result<()> {
+    let DryRun { mut programs, libraries, started, .. } = run;
     let is_test = |path: &Path| path.to_string_lossy().to_lowercase().contains("test");
     if !libraries.is_empty() || programs.values().any(|it| !is_test(it)) {
         programs.retain(|_, path| !is_test(path));

@@ -36,6 +36,9 @@ pub fn guess(dir: &Path) -> Result<Guess> {
     walk.read(dir, 0);
     let mut guess = walk.guess;
     guess.has_suite = draft::arguments(&text, "test").is_some();
+    let calls = |name| draft::arguments(&text, name).is_some();
+    guess.needs.shared_libraries =
+        calls("shared_library") && !calls("library") && calls("executable");
     guess.has_nothing_to_install = !text.contains("install");
     guess.needs.add_generators(dir, &text)?;
     Ok(guess)
