@@ -50,6 +50,11 @@ impl Packages {
         self.programs.as_ref().map(|programs| &*programs.path)
     }
 
+    /// The folder in which the host's packages keep source code.
+    pub fn sources(&self) -> Option<PathBuf> {
+        self.programs().map(host_packages::sources)
+    }
+
     /// Changes with the version of any package.
     pub fn key(&self) -> [Option<String>; 2] {
         [&self.root, &self.programs].map(|it| Some(it.as_ref()?.version.clone()))

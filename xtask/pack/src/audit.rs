@@ -14,6 +14,7 @@ use model::{Arch, Cpu, GlibcVersion, Libc, Target};
 use sys::Slot;
 use sys::elf::{Elf, Kind, VersionNeed, riscv};
 
+use crate::beyond_baseline;
 use crate::contents::Contents;
 use crate::gcc_runtime;
 
@@ -57,7 +58,7 @@ pub fn run(
             let leak = leaked_path(file, local_dirs)?.map(|path| {
                 format!("holds the build path `{path}`, so another folder would give other bytes; remove what embeds it, such as `env!(\"CARGO_MANIFEST_DIR\")`")
             });
-            for fault in faults(&elf, terms, &shipped).into_iter().chain(leak) {
+            for fault in faults(&elf, file, terms, &shipped).into_iter().chain(leak) {
                 report += &format!("\n  {} {fault}", place.display());
             }
             libraries.extend(elf.needed.into_iter().filter(|name| !shipped.contains(name.as_str())));
@@ -69,7 +70,7 @@ pub fn run(
     })
 }
 
-fn faults(elf: &Elf, terms: &Terms, shipped: &BTreeSet<&str>) -> Vec<String> {
+fn faults(elf: &Elf, file: &Path, terms: &Terms, shipped: &BTreeSet<&str>) -> Vec<String> {
     let target = terms.target;
     if elf.machine != target.arch.row().elf_machine {
         let known = Arch::all().find(|arch| arch.row().elf_machine == elf.machine);
@@ -85,7 +86,7 @@ fn faults(elf: &Elf, terms: &Terms, shipped: &BTreeSet<&str>) -> Vec<String> {
         faults
             .push(format!("has the float ABI {abi} instead of {wanted}; remove the `-mabi` flag"));
     }
-    faults.extend(cpu_fault(elf, terms.cpu));
+    faults.extend(beyond_baseline::fault(elf, file, terms.cpu));
     if elf.kind != Kind::Other {
         faults.extend(loading_faults(elf, terms, shipped));
         // A library in the tarball has the versions that its users were linked against.
@@ -93,25 +94,6 @@ fn faults(elf: &Elf, terms: &Terms, shipped: &BTreeSet<&str>) -> Vec<String> {
         faults.extend(needs.filter_map(|need| floor_fault(need, terms.glibc_floor?)));
     }
     faults
-}
-
-/// Only what the file says of itself. The instructions are for the baseline run to judge.
-fn cpu_fault(elf: &Elf, baseline: Cpu) -> Option<String> {
-    let lacks = |cpu: Cpu| {
-        let extensions = elf.riscv_isa.iter().flat_map(|isa| riscv::beyond(isa, |it| cpu.has(it)));
-        let level = elf.x64_level.filter(|level| !cpu.has(level));
-        Vec::from_iter(extensions.chain(level.map(str::to_owned))).join(", ")
-    };
-    let extra = Some(lacks(baseline)).filter(|it| !it.is_empty())?;
-    let name = baseline.row().id;
-    // RISC-V writes its names in capitals.
-    let name = if elf.riscv_isa.is_some() { name.to_uppercase() } else { name.to_owned() };
-    let enough = baseline.newer().find(|&cpu| lacks(cpu).is_empty());
-    let declare = enough.map(|cpu| format!(", or give the product `{}`", cpu.declaration()));
-    Some(format!(
-        "uses extensions beyond {name} ({extra}); remove the `-march`, `-mcpu` or `target-feature` flag{}",
-        declare.unwrap_or_default()
-    ))
 }
 
 fn loading_faults(elf: &Elf, terms: &Terms, shipped: &BTreeSet<&str>) -> Vec<String> {
@@ -251,7 +233,7 @@ mod tests {
             extra_libraries: &["libz.so.1".to_owned()],
             packaged: &BTreeMap::new(),
         };
-        faults(&elf, &terms, &["libown.so"].into()).join("\n")
+        faults(&elf, Path::new(""), &terms, &["libown.so"].into()).join("\n")
     }
 
     fn needing(names: &[&str], kind: Kind) -> impl FnOnce(&mut Elf) {

@@ -3,6 +3,7 @@
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
 pub mod audit;
+mod beyond_baseline;
 pub mod contents;
 mod debug_files;
 pub mod format;

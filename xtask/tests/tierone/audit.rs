@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{NATIVE, Project, program, skip};
+use crate::support::{NATIVE, Project, TOOL_MATRIX, program, skip};
 
 fn with_flags(flags: &str) -> Project {
     let project = Project::tool();
@@ -42,19 +42,32 @@ fn the_wrong_interpreter_fails() {
 }
 
 #[test]
-fn an_extension_beyond_rv64gc_fails() {
-    let project = with_flags("extra.s");
-    project.write(
-        "tool/extra.s",
-        ".attribute arch, \"rv64gc_zba\"\n.text\n.globl extra\nextra: sh1add a0, a0, a1\nret\n",
-    );
-    project
-        .run("release --target riscv64-gnu")
-        .exits(1)
-        .says("beyond RV64GC (zba)")
-        .says("baseline = { riscv64 = \"rva22\" }");
+fn a_program_that_is_compiled_whole_for_more_than_rv64gc_fails() {
+    let project = with_flags("-march=rv64gc_zba");
+    for builder in ["debian", "zig"] {
+        let table = format!("{TOOL_MATRIX}[product.tool.target.gnu]\nbuilder = '{builder}'\n");
+        let run = project.write("matrix.toml", &table).run("release --target riscv64-gnu").exits(1);
+        run.says("beyond RV64GC (zba); remove `-m").says("baseline = { riscv64 = \"rva22\" }");
+    }
     project.replace("matrix.toml", "files =", "baseline = { riscv64 = \"rva22\" }\nfiles =");
     project.run("release --target riscv64-gnu").succeeds();
+}
+
+#[test]
+fn a_part_for_a_newer_cpu_ships_unless_the_baseline_reaches_it() {
+    for builder in ["debian", "zig"] {
+        let project = with_flags("extra.o");
+        project
+            .append("matrix.toml", &format!("[product.tool.target.gnu]\nbuilder = '{builder}'\n"))
+            .append("tool/Makefile", "out/tool: extra.o\nextra.o: CFLAGS = -march=rv64gcv\n")
+            .write(
+                "tool/extra.c",
+                "void extra(void) { __asm__(\"vsetivli zero, 1, e8, m1, ta, ma\"); }\n",
+            );
+        project.run("release --target riscv64-gnu").succeeds();
+        project.replace("tool/main.c", "{ return", "{ void extra(void); extra(); return");
+        project.run("release --target riscv64-gnu").exits(1).says("illegal instruction");
+    }
 }
 
 #[test]

@@ -144,6 +144,16 @@ fn musl_is_left_out_only_if_no_switch_makes_the_libraries_static() {
 }
 
 #[test]
+fn googletest_stands_in_for_an_empty_submodule_and_for_a_download() {
+    let project = Project::empty();
+    let text = "cmake_minimum_required(VERSION 3.14)\nproject(greet C CXX)\nadd_subdirectory(third_party/googletest EXCLUDE_FROM_ALL)\n\
+        if(NOT EXISTS ${FETCHCONTENT_SOURCE_DIR_GOOGLETEST}/googlemock)\nmessage(FATAL_ERROR no)\nendif()\n";
+    project.write("CMakeLists.txt", text).shell("mkdir -p third_party/googletest").succeeds();
+    project.run("init").succeeds();
+    project.run("release --target riscv64-gnu").succeeds();
+}
+
+#[test]
 fn a_go_project_needs_only_init() {
     if program("go").is_none() {
         return;

@@ -19,6 +19,9 @@ use crate::reads::Log;
 /// flags that it added itself, which `-Werror` makes fatal, and refuses `__DATE__`.
 const GCC_DEFAULTS: &str = "-UNDEBUG -Qunused-arguments -Wno-date-time";
 
+/// Like GCC, it then tells the audit each object's CPU. [`native_flag::guard`] sets the variable.
+const RECORD_CPU: &str = r#"${cpu:+-Xclang -dwarf-debug-flags -Xclang "$cpu"}"#;
+
 pub struct Zig;
 
 impl Toolchain for Zig {
@@ -105,7 +108,7 @@ pub fn write_wrapper(
     let notes = [native_flag::guard(), log.note_arguments(), log.for_clang()].join("\n");
     let script = format!(
         "#!/bin/sh\nzig={}\nexport ZIG_GLOBAL_CACHE_DIR={} ZIG_LOCAL_CACHE_DIR={}\n\
-         run() {{ {notes}\n\"$zig\" \"$@\"; }}\n\
+         run() {{ {notes}\n\"$zig\" \"$@\" {RECORD_CPU}; }}\n\
          objcopy() {{ {} \"$@\"; }}\n\
          compile() {{ verb=$1; shift; run \"$verb\" {} \"$@\" {}; }}\n\n{}\n{}",
         quote(&zig.path),

@@ -41,6 +41,11 @@ pub fn get(shelf: &Shelf, names: &[String]) -> Result<Installed> {
     Ok(Installed { path: launchers(&root.path), ..root })
 }
 
+/// `programs` is the folder for `PATH`.
+pub fn sources(programs: &Path) -> PathBuf {
+    programs.with_file_name("root/usr/src")
+}
+
 fn launchers(root: &Path) -> PathBuf {
     root.with_file_name("bin")
 }

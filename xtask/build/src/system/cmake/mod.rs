@@ -16,6 +16,7 @@ use model::manifest::TestRecord;
 use model::suite::{Ran, Suite, Test, patience};
 use sys::{files, process};
 
+use crate::packages::Packages;
 use crate::settings::Builder;
 use crate::system::draft::{self, Guess};
 use crate::system::steps::Steps;
@@ -110,6 +111,28 @@ fn static_options(source: &Path) -> Vec<String> {
     own.chain(["-DBUILD_SHARED_LIBS=OFF".to_owned()]).collect()
 }
 
+/// Lets source that `host-packages` bring, such as GoogleTest's, stand in for a submodule that is empty
+/// or for a download. Returns the options for that.
+fn lend_sources(tree: &Tree) -> Result<Vec<String>> {
+    let Some(dir) = Packages::of(tree.build)?.sources() else { return Ok(Vec::new()) };
+    let mut options = Vec::new();
+    for name in files::names_in(&dir) {
+        let is_place =
+            |it: &PathBuf| it.ends_with(&name) && it.is_dir() && files::names_in(it).is_empty();
+        let all =
+            walkdir::WalkDir::new(&tree.source).into_iter().flatten().map(|it| it.into_path());
+        for place in Vec::from_iter(all.filter(is_place)) {
+            files::copy_whole(&dir.join(&name), &place)?;
+        }
+        options.push(format!(
+            "-DFETCHCONTENT_SOURCE_DIR_{}={}",
+            name.to_uppercase(),
+            dir.join(&name).display()
+        ));
+    }
+    Ok(options)
+}
+
 impl Steps for CMake {
     const NAME: &str = "CMake";
     const KEY: &str = "cmake";
@@ -133,7 +156,7 @@ impl Steps for CMake {
         if tree.is_static() {
             configure.args(static_options(&tree.source));
         }
-        tree.run(configure.args(&self.options))?;
+        tree.run(configure.args(lend_sources(tree)?).args(&self.options))?;
         tree.run(
             command(tree, "cmake")?
                 .arg("--build")

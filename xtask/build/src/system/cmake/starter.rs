@@ -27,6 +27,8 @@ const NO_LIBRARIES: [&str; 12] = [
     "flex",
 ];
 const TRUE_HERE: [&str; 4] = ["UNIX", "LINUX", "PROJECT_IS_TOP_LEVEL", "BUILD_TESTING"];
+/// Debian ships these as source, for projects that build them along.
+const AS_SOURCE: [&str; 1] = ["googletest"];
 const DEEPEST: usize = 32;
 
 #[derive(Default)]
@@ -148,6 +150,12 @@ impl Walk {
                 let is_optional = self.branches.words().flatten().any(|it| it.contains("SHARED"));
                 self.library_kinds.extend((!is_optional).then(|| kind.to_string()));
             }
+            ("fetchcontent_declare", [name, ..]) => {
+                self.guess
+                    .needs
+                    .host_packages
+                    .extend(AS_SOURCE.into_iter().find(|it| it.eq_ignore_ascii_case(name)));
+            }
             ("message", ["FATAL_ERROR" | "SEND_ERROR", ..]) => {
                 let words = self.branches.words().next().unwrap_or_default();
                 let missed = words
@@ -173,6 +181,12 @@ impl Walk {
 
     /// A source tarball lacks the project's submodules.
     fn leave_out_if_missing(&mut self, below: &Path) {
+        let lent = AS_SOURCE.into_iter().find(|it| below.ends_with(it));
+        if let Some(package) = lent.filter(|_| below.is_dir() && files::names_in(below).is_empty())
+        {
+            self.guess.needs.host_packages.insert(package);
+            return;
+        }
         let is_on = |it: &&String| {
             self.options.contains(*it) && self.variables.get(*it) == Some(&Some(true))
         };

@@ -111,7 +111,7 @@ impl Needs {
             self.host_packages.iter().partition(|it| **it == ASSEMBLER);
         for (key, names) in [("host-packages", for_all), ("target.x64.host-packages", for_x64)] {
             if !names.is_empty() {
-                text += &format!("{key} = {}  # Debian 13's, run during the build\n", list(names));
+                text += &format!("{key} = {}  # Debian 13's, used during the build\n", list(names));
             }
         }
         (text, !packages.is_empty())
