@@ -9,6 +9,7 @@ mod rivals;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -17,12 +18,15 @@ use clap::{Parser, ValueEnum};
 use self::projects::Kind;
 use self::rivals::Rivals;
 
-const TIERONE: &str = env!("CARGO_BIN_EXE_tierone");
+static TIERONE: LazyLock<PathBuf> = LazyLock::new(|| Flags::parse().tierone);
 
 #[derive(Parser)]
 struct Flags {
     /// What to measure [default: everything]
     parts: Vec<Part>,
+    /// The Tierone to measure, by its absolute path
+    #[arg(long, value_name = "PATH", default_value = env!("CARGO_BIN_EXE_tierone"))]
+    tierone: PathBuf,
     /// Also measure this GoReleaser
     #[arg(long, value_name = "PATH")]
     goreleaser: Option<PathBuf>,
@@ -90,7 +94,7 @@ fn compare_emulated(sources: &[PathBuf], dir: &Path) -> Result<()> {
         let name = source.file_name().context("a project is a named folder")?;
         let (project, work) = (dir.join(name), dir.join("work"));
         measure(Command::new("cp").arg("-a").args([source, &project]))?;
-        measure(Command::new(TIERONE).arg("init").current_dir(&project))?;
+        measure(Command::new(&*TIERONE).arg("init").current_dir(&project))?;
         let mut ours = tierone(&project);
         ours.args(["--target", "riscv64-gnu"]).env("TIERONE_WORK_DIR", &work);
         // The first run sets up tools, and is not counted.
@@ -110,7 +114,7 @@ fn compare_emulated(sources: &[PathBuf], dir: &Path) -> Result<()> {
 }
 
 fn tierone(project: &Path) -> Command {
-    let mut command = Command::new(TIERONE);
+    let mut command = Command::new(&*TIERONE);
     command.arg("release").current_dir(project).env("TIERONE_WORK_DIR", project.join("target"));
     command
 }

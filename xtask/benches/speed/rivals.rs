@@ -29,7 +29,7 @@ impl Rivals {
     /// Fills `dir` with the tools of `project`, which Tierone has released.
     pub fn beside(project: &Path, dir: &Path) -> Result<Rivals> {
         let doctor =
-            Command::new(TIERONE).args(["doctor", "--json"]).current_dir(project).output()?;
+            Command::new(&*TIERONE).args(["doctor", "--json"]).current_dir(project).output()?;
         let doctor: Value = serde_json::from_slice(&doctor.stdout)?;
         let tool = |name: &str| doctor["tools"][name]["path"].as_str();
         let (zig, objcopy) = tool("zig").zip(tool("objcopy")).context("doctor names no zig")?;

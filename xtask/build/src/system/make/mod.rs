@@ -37,7 +37,8 @@ pub struct Make {
 
 /// Make with the product's `variables`.
 pub fn command(tree: &Tree) -> Result<Command> {
-    let mut make = tree.command(tree.tool(Tool::Make)?)?;
+    // `$(MAKE)` repeats this name, and a shell would split a path at its spaces.
+    let mut make = tree.command("make")?;
     make.args(tree.build.settings.variables.iter().map(|(name, value)| format!("{name}={value}")));
     Ok(make)
 }
