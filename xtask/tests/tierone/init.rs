@@ -10,6 +10,7 @@ fn a_make_project_releases_after_init() {
     assert_eq!(project.names_in("tool"), ["Makefile", "main.c"]);
     let schema = project.read("matrix.toml").lines().next().unwrap().replace("#:schema ", "");
     assert_eq!(project.read(&schema), project.run("schema").succeeds().stdout);
+    assert!(!project.read("matrix.toml").contains("builder"));
     project.run("release --target riscv64-musl").succeeds().says("1 passed");
     assert!(project.path("dist/tool-2.5-linux-riscv64-musl.tar.gz").exists());
 }

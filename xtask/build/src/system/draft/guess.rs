@@ -28,7 +28,8 @@ pub struct Guess {
     pub keys: Vec<String>,
     pub has_suite: bool,
     pub has_nothing_to_install: bool,
-    pub has_no_c: bool,
+    /// Whether Debian's GCC would be a large download for nothing.
+    pub keeps_zig: bool,
     pub needs: Needs,
     /// What the reader has to know, or to decide.
     pub remarks: Vec<String>,
@@ -64,7 +65,7 @@ impl Guess {
             self.remarks.iter().map(|it| format!("# {}\n", it.replace(char::is_control, " "))),
         );
         text += &self.needs.lines(!ci_only).0;
-        text += if self.has_no_c { "" } else { GCC };
+        text += if self.keeps_zig { "" } else { GCC };
         if self.has_suite {
             text += "suite = true  # the project's own tests run on each target\n";
         }

@@ -42,7 +42,7 @@ pub fn guess(dir: &Path, marker: &Path) -> Result<Guess> {
         keys: Vec::from_iter(has("import \"C\"").then(|| "cgo = true".to_owned())),
         has_suite: has("func Test"),
         has_nothing_to_install: !has("func main()"),
-        has_no_c: !has("import \"C\""),
+        keeps_zig: !has("import \"C\""),
         ..Guess::default()
     };
     guess.needs.libraries.extend(lines().flat_map(linked).map(|it| vec![it]));

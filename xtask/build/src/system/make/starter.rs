@@ -29,6 +29,7 @@ pub fn guess(dir: &Path, makefile: &Path) -> Result<Guess> {
     let modules = modules.flat_map(|it| it.as_str().split_whitespace());
     guess.needs.libraries.extend(modules.map(|name| vec![Wanted::PkgConfig(name.to_owned())]));
     guess.needs.add_generators(dir, &text)?;
+    guess.keeps_zig = !guess.has_suite && guess.needs.libraries.is_empty();
     let run = DryRun::of(dir)?;
     guess.needs.shared_libraries = run.needs_shared;
     if !DryRun::installs(dir)? {
