@@ -69,16 +69,10 @@ fn write_toolchain(tree: &Tree) -> Result<()> {
         );
     }
     text += &format!(
-        "set(CMAKE_MAKE_PROGRAM {} CACHE FILEPATH \"\")\n",
+        "if(CMAKE_GENERATOR MATCHES Ninja)\nset(CMAKE_MAKE_PROGRAM {} CACHE FILEPATH \"\")\nendif()\n",
         quoted(&tree.tool(Tool::Ninja)?)
     );
-    files::write(
-        &tree.scratch.join("toolchain.cmake"),
-        text.replace(
-            "set(CMAKE_MAKE_PROGRAM",
-            "if(CMAKE_GENERATOR MATCHES Ninja)\nset(CMAKE_MAKE_PROGRAM",
-        ) + "endif()\n",
-    )
+    files::write(&tree.scratch.join("toolchain.cmake"), text)
 }
 
 /// A root in which `find_library` finds the compiler's own libraries. zig links them unasked, and has no files.
