@@ -1,13 +1,14 @@
 //! zig as the C compiler and linker: any target and any glibc floor, on any host.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use fs_err as fs;
 
-use model::{Component, Libc, Tool};
-use sys::files;
+use model::{Component, Libc, Target, Tool};
 use sys::process::{self, quote};
+use sys::{Cache, files};
 use tools::Tools;
 
 use super::interface::{Commands, Toolchain};
@@ -87,6 +88,23 @@ pub fn floor_suffix(build: Build) -> String {
     build.glibc_floor.map(|floor| format!(".{floor}")).unwrap_or_default()
 }
 
+/// Where zig keeps what it builds for `target`. Its parsed library, in `z`, is the same for all.
+fn runtime_folder(cache: &Cache, version: &str, target: Target) -> Result<PathBuf> {
+    let (dir, shared) = (
+        cache.root().join(format!("zig-runtime-{version}-{target}")),
+        format!("zig-parsed-{version}"),
+    );
+    let link = dir.join("z");
+    if !link.exists() {
+        let _lock = cache.lock(&shared)?;
+        fs::create_dir_all(cache.root().join(&shared))?;
+        if link.symlink_metadata().is_err() {
+            files::symlink(&Path::new("..").join(shared), &link)?;
+        }
+    }
+    Ok(dir)
+}
+
 /// Writes a script that acts as `zig` but leaves no path of this machine in what it builds.
 pub fn write_wrapper(
     build: Build,
@@ -96,8 +114,7 @@ pub fn write_wrapper(
 ) -> Result<()> {
     let tools = build.shop.tools;
     let zig = tools.get(Tool::Zig)?;
-    let runtimes =
-        tools.shelf.cache.root().join(format!("zig-runtime-{}-{}", zig.version, build.target));
+    let runtimes = runtime_folder(&tools.shelf.cache, &zig.version, build.target)?;
     // zig names its headers by their real path, which a link or `PATH` can put outside the cache.
     let headers = format!(
         "-ffile-prefix-map={}=/tierone-cache/ziglang-{}/ziglang/lib",
@@ -132,8 +149,6 @@ pub fn write_wrapper(
 #[cfg(test)]
 mod tests {
     use std::process::Command;
-
-    use fs_err as fs;
 
     use super::*;
 

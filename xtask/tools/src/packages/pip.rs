@@ -1,5 +1,6 @@
 //! Tools whose makers publish them as Python wheels. Without pip, they come from `PATH`.
 
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -22,6 +23,8 @@ pub struct Wheel {
     pub question: &'static str,
     /// The oldest major and minor version that serves every target.
     pub oldest: [u32; 2],
+    /// Removes what Tierone never uses from the unpacked wheel.
+    pub trim: fn(&Path) -> Result<()>,
 }
 
 impl Wheel {
@@ -90,6 +93,7 @@ impl Wheel {
             ]);
             pip.arg(dir).arg(&pinned).env("PIP_USER", "0").env("PIP_REQUIRE_VIRTUALENV", "0");
             process::run_logged(&mut pip, log)?;
+            (self.trim)(dir)?;
             Ok(version.to_owned())
         });
         installed.with_context(|| {

@@ -9,6 +9,7 @@ pub const CMAKE: Wheel = Wheel {
     program: "cmake/data/bin/cmake",
     question: "--version",
     oldest: [3, 21],
+    trim: |_| Ok(()),
 };
 pub const MESON: Wheel = Wheel {
     package: "meson",
@@ -16,6 +17,7 @@ pub const MESON: Wheel = Wheel {
     program: "bin/meson",
     question: "--version",
     oldest: [1, 2],
+    trim: |_| Ok(()),
 };
 pub const NINJA: Wheel = Wheel {
     package: "ninja",
@@ -23,4 +25,5 @@ pub const NINJA: Wheel = Wheel {
     program: "bin/ninja",
     question: "--version",
     oldest: [1, 8],
+    trim: |_| Ok(()),
 };

@@ -12,6 +12,7 @@ use sys::{files, process};
 use crate::lock::Versions;
 
 pub const SUITE: &str = "trixie";
+const PARSED_LISTS: &str = "pkgcache.bin";
 /// Built in, as the keyring of an older host does not know Debian 13.
 const KEYS: [(&str, &str); 2] = [
     ("automatic.asc", include_str!("debian-archive-trixie-automatic.asc")),
@@ -67,7 +68,7 @@ impl<'a> Apt<'a> {
         let config = format!(
             "{cleared}APT::Update::Error-Mode \"any\"; APT::Default-Release \"\";\n\
              Dir::State \"{dir}\"; Dir::State::Lists \"{dir}/lists\"; Dir::State::status \"{dir}/status\";\n\
-             Dir::Cache \"{dir}/cache\"; Dir::Cache::pkgcache \"pkgcache.bin\";\n\
+             Dir::Cache \"{dir}/cache\"; Dir::Cache::pkgcache \"{PARSED_LISTS}\"; Dir::Cache::srcpkgcache \"\";\n\
              Dir::Etc::SourceList \"{dir}/status\"; Dir::Etc::SourceParts \"{dir}/sources\";\n\
              Dir::Etc::Preferences \"{dir}/status\"; Dir::Etc::PreferencesParts \"{dir}/none\";\n\
              Acquire::Languages \"none\"; Acquire::GzipIndexes \"false\"; Acquire::Retries \"2\";\n\
@@ -85,6 +86,11 @@ impl<'a> Apt<'a> {
 
     pub fn update(&self) -> Result<()> {
         process::run_logged(self.command().arg("update"), self.log)
+    }
+
+    /// Frees 40 MB that apt makes again in a second.
+    pub fn forget_parsed_lists(&self) -> Result<()> {
+        files::remove(&self.state.join("cache").join(PARSED_LISTS))
     }
 
     /// `packages` and all that they depend on.

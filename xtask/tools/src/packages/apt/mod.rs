@@ -164,7 +164,11 @@ fn with_apt<T>(
     let _lock = cache.lock(&name)?;
     let apt = mirror::find(cache, log)
         .and_then(|mirror| Apt::debian(cache.root().join(&name), arch, &mirror, log));
-    apt.and_then(|apt| work(&apt)).with_context(|| {
+    let done = apt.and_then(|apt| {
+        let done = work(&apt);
+        apt.forget_parsed_lists().and(done)
+    });
+    done.with_context(|| {
         format!("cannot download {} for {arch} from Debian 13; check the network, or set {MIRROR_VARIABLE}", packages.join(", "))
     })
 }
