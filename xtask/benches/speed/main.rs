@@ -8,7 +8,7 @@ mod rivals;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitCode};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -61,7 +61,12 @@ struct Cost {
     megabytes: f64,
 }
 
-fn main() -> Result<()> {
+/// Setting up the emulated root starts this program as a supervisor, as Tierone starts itself.
+fn main() -> ExitCode {
+    board::terminal::main(run)
+}
+
+fn run() -> Result<()> {
     let flags = Flags::parse();
     let scratch = tempfile::Builder::new().prefix("tierone-speed-").tempdir()?;
     let dir = scratch.path();
