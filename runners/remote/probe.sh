@@ -1,5 +1,5 @@
 #!/bin/sh
-# Prints what this machine is and what it can do, as KEY=VALUE lines. It only reads.
+# Prints what this machine is and what it can do, as KEY=VALUE lines. It leaves nothing behind.
 
 machine=$(uname -m)
 echo "machine=$machine"
@@ -7,12 +7,14 @@ echo "kernel=$(uname -r)"
 echo "uid=$(id -u)"
 
 # Each architecture has its own keys, and the first processor stands for all.
+isa=
 while IFS=': 	' read -r key value; do
     case $key in
     '') break ;;
     model) case $value in name*) echo "cpu=${value#*: }" ;; esac ;;
     uarch) echo "cpu=$value" ;;
-    isa | Features) echo "isa=$value" ;;
+    isa | Features) isa=$value && echo "isa=$value" ;;
+    flags) echo "flags=$value" ;;
     CPU)
         case $value in
         implementer*) echo "implementer=${value#*: }" ;;
@@ -21,6 +23,20 @@ while IFS=': 	' read -r key value; do
         ;;
     esac
 done </proc/cpuinfo
+
+# No file has the length of RISC-V's vectors, so a program of four instructions exits with it, in
+# units of 128 bits: `csrr a0, vlenb`, `srli a0, a0, 4`, `li a7, 93`, `ecall`. Two headers come first.
+case ${isa%%_*} in rv64*v*)
+    program=$(mktemp) && {
+        printf '\177\105\114\106\2\1\1\0\0\0\0\0\0\0\0\0\2\0\363\0\1\0\0\0\170\0\1\0\0\0\0\0'
+        printf '\100\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\100\0\70\0\1\0\0\0\0\0\0\0'
+        printf '\1\0\0\0\5\0\0\0\0\0\0\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0\1\0\0\0\0\0\210\0\0\0\0\0\0\0\210\0\0\0\0\0\0\0\0\20\0\0\0\0\0\0'
+        printf '\163\45\40\302\23\125\105\0\223\10\320\5\163\0\0\0'
+    } >"$program" && chmod +x "$program" && { "$program" 2>/dev/null || units=$?; }
+    case ${units-} in 1 | 2 | 4 | 8 | 16 | 32 | 64) echo "vlen=$((units * 128))" ;; esac
+    rm -f "$program"
+    ;;
+esac
 
 # QEMU's boards have its firmware device. qemu-user changes `uname`, but not the kernel's own word.
 for device in /proc/device-tree/fw-cfg@*; do

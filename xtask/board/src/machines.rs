@@ -33,6 +33,7 @@ fn describe(machine: &Machine) -> String {
     let rows = [
         ("  CPU", format!("{}{emulated}", machine.cpu)),
         ("  ISA", machine.isa.clone().unwrap_or(machine.hardware_name.clone())),
+        ("  VLEN", machine.vector_bits.map_or("none".to_owned(), |bits| bits.to_string())),
         ("  kernel", machine.kernel.clone()),
         ("  perf events", able(&machine.lacks_perf)),
         ("  eBPF", able(&machine.lacks_ebpf)),

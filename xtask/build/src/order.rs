@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use model::{Cell, Cpu, GlibcVersion, Target};
 use sys::{Slot, env, files, process};
+use tools::world::Emulation;
 
 use crate::reads::{Log, Reads};
 use crate::settings::Settings;
@@ -28,6 +29,8 @@ pub struct Build<'a> {
     pub target: Target,
     /// The product's baseline, on which the build's own programs are emulated.
     pub cpu: Cpu,
+    /// Takes the place of that, and of the host's own CPU.
+    pub emulation: Option<&'a Emulation>,
     pub version: &'a str,
     pub settings: &'a Settings,
     pub glibc_floor: Option<GlibcVersion>,
@@ -132,10 +135,9 @@ impl<'a> Build<'a> {
     /// Where builds for this target keep their intermediate files. One build uses it at a time.
     pub(crate) fn dir(&self) -> PathBuf {
         let floor = self.glibc_floor.map(|floor| format!("-{floor}")).unwrap_or_default();
-        self.shop
-            .store
-            .build_dir()
-            .join(format!("{}-{}{floor}", self.settings.builder, self.target))
+        let profile = self.settings.profile.map(|cpu| format!("-{cpu}")).unwrap_or_default();
+        let name = format!("{}-{}{floor}{profile}", self.settings.builder, self.target);
+        self.shop.store.build_dir().join(name)
     }
 }
 

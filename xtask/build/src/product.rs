@@ -1,8 +1,9 @@
 //! What is the same for a product of any build system.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Result, anyhow};
 
@@ -10,7 +11,7 @@ use model::manifest::{Linkage, TestRecord};
 use model::suite::{Portable, Suite};
 use model::{Component, Identity, Libc, Target};
 use sys::{Slot, files, process};
-use tools::Tools;
+use tools::{Tools, World};
 
 use crate::order::{Build, Promise};
 use crate::settings::{Builder, Settings};
@@ -133,4 +134,15 @@ pub fn pack_suite(
     let built = Built { build, toolchain: toolchain::of(build.settings.builder), slot: built };
     let listed = recipe.list_tests(built, suite, &slot.log())?;
     suite::pack(build, suite, listed, &slot.scratch(), &slot.dir())
+}
+
+/// A command for `program` in the tree of the build in `built`, and the world to run it in.
+pub fn visit(
+    recipe: &dyn Recipe,
+    build: Build,
+    built: &Slot,
+    program: &OsStr,
+) -> Result<(Command, World)> {
+    let toolchain = toolchain::of(build.settings.builder);
+    recipe.visit(Built { build, toolchain, slot: built }, program)
 }

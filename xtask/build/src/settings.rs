@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use model::oci::Reference;
 use model::{
-    Libc, Mistake, Source, Spanned, Target, TargetName, Text, Tool, stored_as_text, suggest,
+    Cpu, Libc, Mistake, Profile, Source, Spanned, Target, TargetName, Text, Tool, stored_as_text,
+    suggest,
 };
 
 /// Where the C compiler and the linker come from.
@@ -30,6 +31,8 @@ pub enum Builder {
 #[derive(Debug, Default, Serialize)]
 pub struct Settings {
     pub builder: Builder,
+    /// The CPU that the compilers may take for granted, in a build for a profile.
+    pub profile: Option<Cpu>,
     pub cross_image: Option<String>,
     /// Whether `test` runs `cargo test` for the target. It changes no build.
     #[serde(skip)]
@@ -163,6 +166,21 @@ fn refuse_debian(
         _ => return Ok(()),
     };
     Err(source.mistake(span, text))
+}
+
+impl Settings {
+    /// Makes every compiler build for `cpu`, which has a profile.
+    pub fn aim_at(&mut self, cpu: Cpu) {
+        let Some(Profile { rustflag, go: [name, value], .. }) = cpu.row().profile else { return };
+        self.profile = Some(cpu);
+        self.rustflags.push(rustflag.to_owned());
+        self.env.insert(name.to_owned(), value.to_owned());
+    }
+
+    /// It comes before a project's own flags, which may raise it for single files.
+    pub fn march(&self) -> Option<String> {
+        Some(format!("-march={}", self.profile?.row().profile?.march))
+    }
 }
 
 impl Layer {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use model::{Libc, Tool};
 use sys::files;
@@ -61,7 +61,15 @@ fn around(build: Build, dir: &Path) -> Result<World> {
         // Most builds run nothing that they make, and so can do without.
         None => tools.get_if_possible(Tool::Sysroot(target.arch)).ok().map(|it| it.path),
     };
-    World::new(tools, target, build.cpu, root.as_deref(), dir)
+    let Some(emulation) = build.emulation else {
+        return World::new(tools, target, build.cpu, root.as_deref(), dir);
+    };
+    let world = World::emulated(tools, target, emulation, root.as_deref(), dir)?;
+    // The host's programs would start all the same, and pass for emulated ones.
+    match world.obstacle().filter(|_| target.arch.is_host()) {
+        Some(cause) => bail!("programs for {target} cannot be sent to an emulator here ({cause})"),
+        None => Ok(world),
+    }
 }
 
 fn used_libraries(build: Build, dir: &Path) -> Result<PathBuf> {

@@ -11,8 +11,14 @@ use crate::mistake::suggest;
 /// Everything that differs between architectures.
 pub struct ArchRow {
     pub id: &'static str,
-    /// The kernel's name, which also starts GNU and zig triples.
+    /// Whether a `matrix.toml` that names no `arch` builds it.
+    pub is_usual: bool,
+    /// The kernel's name, which QEMU and rpm use too.
     pub machine: &'static str,
+    /// The start of GNU and zig triples.
+    pub gnu: &'static str,
+    pub meson: &'static str,
+    pub is_big_endian: bool,
     /// The start of the Rust triple.
     pub rust: &'static str,
     /// `e_machine` in the header of an ELF file.
@@ -23,7 +29,8 @@ pub struct ArchRow {
     pub zig_cpu: &'static str,
     /// The largest page size that kernels are built with.
     pub largest_page: u64,
-    pub ci_label: &'static str,
+    /// That of GitHub's machines with this CPU, if there are any.
+    pub ci_label: Option<&'static str>,
     pub glibc_loader: &'static str,
     /// The oldest glibc that Rust supports here.
     pub glibc_floor: GlibcVersion,
@@ -57,14 +64,18 @@ pub struct VmRow {
 const ARCHES: &[ArchRow] = &[
     ArchRow {
         id: "x64",
+        is_usual: true,
         machine: "x86_64",
+        gnu: "x86_64",
+        meson: "x86_64",
+        is_big_endian: false,
         rust: "x86_64",
         elf_machine: 62,
         oci: "amd64",
         debian: "amd64",
         zig_cpu: "x86_64",
         largest_page: 4 << 10,
-        ci_label: "ubuntu-24.04",
+        ci_label: Some("ubuntu-24.04"),
         glibc_loader: "/lib64/ld-linux-x86-64.so.2",
         glibc_floor: GlibcVersion([2, 17, 0]),
         // zig forbids 512-bit vectors even in a function that asks for them, to be chosen at run
@@ -80,14 +91,18 @@ const ARCHES: &[ArchRow] = &[
     },
     ArchRow {
         id: "arm64",
+        is_usual: true,
         machine: "aarch64",
+        gnu: "aarch64",
+        meson: "aarch64",
+        is_big_endian: false,
         rust: "aarch64",
         elf_machine: 183,
         oci: "arm64",
         debian: "arm64",
         zig_cpu: "generic",
         largest_page: 64 << 10,
-        ci_label: "ubuntu-24.04-arm",
+        ci_label: Some("ubuntu-24.04-arm"),
         glibc_loader: "/lib/ld-linux-aarch64.so.1",
         glibc_floor: GlibcVersion([2, 17, 0]),
         zig_flags: "",
@@ -106,14 +121,18 @@ const ARCHES: &[ArchRow] = &[
     },
     ArchRow {
         id: "riscv64",
+        is_usual: true,
         machine: "riscv64",
+        gnu: "riscv64",
+        meson: "riscv64",
+        is_big_endian: false,
         rust: "riscv64gc",
         elf_machine: 243,
         oci: "riscv64",
         debian: "riscv64",
         zig_cpu: "generic_rv64+m+a+f+d+c",
         largest_page: 4 << 10,
-        ci_label: "ubuntu-24.04-riscv",
+        ci_label: Some("ubuntu-24.04-riscv"),
         glibc_loader: "/lib/ld-linux-riscv64-lp64d.so.1",
         glibc_floor: GlibcVersion([2, 29, 0]),
         zig_flags: "",
@@ -132,6 +151,56 @@ const ARCHES: &[ArchRow] = &[
             by_default: true,
         }),
     },
+    ArchRow {
+        id: "ppc64le",
+        is_usual: false,
+        machine: "ppc64le",
+        gnu: "powerpc64le",
+        meson: "ppc64",
+        is_big_endian: false,
+        rust: "powerpc64le",
+        elf_machine: 21,
+        oci: "ppc64le",
+        debian: "ppc64el",
+        zig_cpu: "pwr8",
+        largest_page: 64 << 10,
+        ci_label: None,
+        glibc_loader: "/lib64/ld64.so.2",
+        glibc_floor: GlibcVersion([2, 19, 0]),
+        zig_flags: "",
+        float_abi: None,
+        has_free_ci: false,
+        has_conda_jdks: false,
+        alpine_jdks: &[],
+        cross_glibc: GlibcVersion([2, 23, 0]),
+        has_cross_musl: false,
+        vm: None,
+    },
+    ArchRow {
+        id: "s390x",
+        is_usual: false,
+        machine: "s390x",
+        gnu: "s390x",
+        meson: "s390x",
+        is_big_endian: true,
+        rust: "s390x",
+        elf_machine: 22,
+        oci: "s390x",
+        debian: "s390x",
+        zig_cpu: "z13",
+        largest_page: 4 << 10,
+        ci_label: None,
+        glibc_loader: "/lib/ld64.so.1",
+        glibc_floor: GlibcVersion([2, 17, 0]),
+        zig_flags: "",
+        float_abi: None,
+        has_free_ci: false,
+        has_conda_jdks: false,
+        alpine_jdks: &[],
+        cross_glibc: GlibcVersion([2, 23, 0]),
+        has_cross_musl: false,
+        vm: None,
+    },
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -141,9 +210,16 @@ impl Arch {
     pub const X64: Arch = Arch(0);
     pub const ARM64: Arch = Arch(1);
     pub const RISCV64: Arch = Arch(2);
+    pub const PPC64LE: Arch = Arch(3);
+    pub const S390X: Arch = Arch(4);
 
     pub fn all() -> impl Iterator<Item = Arch> {
         (0..ARCHES.len()).map(Arch)
+    }
+
+    /// Those that need not be asked for.
+    pub fn usual() -> impl Iterator<Item = Arch> {
+        Arch::all().filter(|arch| arch.row().is_usual)
     }
 
     pub fn row(self) -> &'static ArchRow {
@@ -151,9 +227,9 @@ impl Arch {
     }
 
     /// What people and tools call it.
-    pub fn names(self) -> [&'static str; 4] {
+    pub fn names(self) -> [&'static str; 5] {
         let row = self.row();
-        [row.id, row.machine, row.rust, row.oci]
+        [row.id, row.machine, row.rust, row.oci, row.debian]
     }
 
     /// This machine's architecture, if Tierone knows it.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::cpu::Cpu;
 use crate::manifest::Level;
 use crate::need::Need;
 use crate::suite::Portable;
@@ -18,6 +19,12 @@ pub struct Check {
     pub needs: Vec<Need>,
     #[serde(skip)]
     pub targets: Vec<Target>,
+    /// The CPUs that `matrix.toml` names for it.
+    #[serde(skip)]
+    pub cpus: Vec<Cpu>,
+    /// The one that this run of it is for, unless that is simply the baseline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub named_cpu: Option<Cpu>,
     /// In seconds.
     pub timeout: u64,
     /// Whether a skip stops `publish`. Older bundles lack it.
@@ -38,6 +45,11 @@ pub enum Program {
 }
 
 impl Check {
+    /// Its run on `cpu`. No name of the user's can hold an `@`.
+    pub fn on(&self, cpu: Cpu) -> Check {
+        Check { name: format!("{}@{cpu}", self.name), named_cpu: Some(cpu), ..self.clone() }
+    }
+
     pub fn test_bin(&self) -> Option<&str> {
         match &self.program {
             Program::Test { bin, .. } => Some(bin),

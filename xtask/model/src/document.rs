@@ -140,8 +140,10 @@ impl Source {
     ) -> Result<Vec<T>, Mistake> {
         match list {
             None => Ok(all.to_vec()),
-            Some(list) if list.get_ref().is_empty() => Err(self
-                .mistake(list.span(), "this list is empty; remove the key to choose everything")),
+            Some(list) if list.get_ref().is_empty() => {
+                Err(self
+                    .mistake(list.span(), "this list is empty; remove the key to get the default"))
+            }
             Some(list) => Ok(list.into_inner()),
         }
     }

@@ -7,7 +7,7 @@
 pub use self::arch::{Arch, ArchRow, VmRow};
 pub use self::check::{Check, Program};
 pub use self::component::Component;
-pub use self::cpu::{Cpu, CpuRow};
+pub use self::cpu::{Cpu, CpuRow, Profile};
 pub use self::document::{Source, Unread};
 pub use self::github::{GithubRepo, GithubServer};
 pub use self::glibc::GlibcVersion;

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::cpu::Cpu;
 use crate::target::Target;
 
 /// What a package says of itself.
@@ -20,11 +21,18 @@ pub struct Identity<'a> {
     pub name: &'a str,
     pub version: &'a str,
     pub about: &'a About,
+    /// The CPU of a further build.
+    pub profile: Option<Cpu>,
 }
 
 impl Identity<'_> {
     /// The name of the tarball's one folder.
     pub fn stem(&self, target: Target) -> String {
-        format!("{}-{}-linux-{}{}", self.name, self.version, target.arch, target.libc.suffix())
+        let (Target { arch, libc }, profile) = (target, self.profile_suffix());
+        format!("{}-{}-linux-{arch}{profile}{}", self.name, self.version, libc.suffix())
+    }
+
+    pub fn profile_suffix(&self) -> String {
+        self.profile.map(|cpu| format!("-{cpu}")).unwrap_or_default()
     }
 }

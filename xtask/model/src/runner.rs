@@ -37,6 +37,11 @@ impl Runner {
         }
     }
 
+    /// Whether it can be any CPU that it is asked to be.
+    pub fn is_emulator(&self) -> bool {
+        matches!(self, Runner::QemuUser | Runner::Vm)
+    }
+
     /// Whether it takes one job at a time.
     pub fn is_exclusive(&self) -> bool {
         matches!(self, Runner::Vm | Runner::Ssh(_))
@@ -76,6 +81,9 @@ impl Runner {
         let reason = needs.iter().find_map(|need| match (need, self) {
             (Need::Jvm(_), Runner::QemuUser | Runner::Vm) if target.libc == Libc::Musl => {
                 Some("there is no musl JVM")
+            }
+            (Need::Jvm(_), Runner::QemuUser) if !arch.row().is_usual => {
+                Some("Tierone has no JVM for this architecture")
             }
             (Need::Perf, Runner::QemuUser) => Some("qemu-user has no perf events"),
             (Need::Ebpf, Runner::QemuUser) => Some("qemu-user has no eBPF"),

@@ -31,7 +31,7 @@ impl Runners {
     pub fn portable(&self) -> Runners {
         let mut lists = self.0.clone();
         for list in lists.values_mut() {
-            list.retain(|runner| matches!(runner, Runner::QemuUser | Runner::Vm));
+            list.retain(Runner::is_emulator);
         }
         lists.retain(|_, list| !list.is_empty());
         lists.values_mut().for_each(|list| list.insert(0, Runner::Native));
@@ -49,6 +49,23 @@ impl Runners {
             }
             (None, runner) => vec![runner],
         }
+    }
+
+    /// The list for a CPU that is asked for by name. A real one has more, and is no witness.
+    pub fn emulators(&self, target: Target) -> Runners {
+        let mut list = self.of(target);
+        list.retain(Runner::is_emulator);
+        if list.is_empty() {
+            list.extend([Runner::QemuUser, Runner::Vm]);
+        }
+        Runners([(target, list)].into())
+    }
+
+    /// The list with qemu-user at its end, for a build that few machines can run.
+    pub fn or_emulated(&self, target: Target) -> Runners {
+        let mut list = self.of(target);
+        list.extend((!list.contains(&Runner::QemuUser)).then_some(Runner::QemuUser));
+        Runners([(target, list)].into())
     }
 
     /// The tools of the first runner that may take a check. A later one's are set up if it is used.

@@ -49,7 +49,7 @@ described! {
     TargetWord => targets(),
     Need => words(Need::NAMES.map(|it| it.0), "jvm-[0-9]+"),
     Runner => words([Runner::Native, Runner::QemuUser, Runner::Vm], "ssh:.+"),
-    Cpu => examples(Arch::all().flat_map(Cpu::all_of)),
+    Cpu => examples(Cpu::all()),
     GlibcVersion => json_schema!({ "type": "string", "pattern": r"^[0-9]+(\.[0-9]+){1,2}$" }),
     GithubRepo => examples(["owner/repo"]),
     Location => examples(["registry.example.org/team"]),

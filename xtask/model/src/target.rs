@@ -63,20 +63,24 @@ impl Target {
         Arch::all().flat_map(|arch| Libc::ALL.map(|libc| Target { arch, libc }))
     }
 
+    pub fn usual() -> impl Iterator<Item = Target> {
+        Target::all().filter(|target| target.arch.row().is_usual)
+    }
+
     pub fn rust_triple(self) -> String {
         format!("{}-unknown-linux-{}", self.arch.row().rust, self.libc)
     }
 
     /// The triple as zig and Debian spell it, such as `riscv64-linux-gnu`.
     pub fn gnu_triple(self) -> String {
-        format!("{}-linux-{}", self.arch.row().machine, self.libc)
+        format!("{}-linux-{}", self.arch.row().gnu, self.libc)
     }
 
     /// The absolute path of the dynamic loader on the target.
     pub fn loader(self) -> String {
         match self.libc {
             Libc::Gnu => self.arch.row().glibc_loader.to_owned(),
-            Libc::Musl => format!("/lib/ld-musl-{}.so.1", self.arch.row().machine),
+            Libc::Musl => format!("/lib/ld-musl-{}.so.1", self.arch.row().gnu),
         }
     }
 

@@ -11,8 +11,8 @@ use serde::Serialize;
 
 use model::manifest::Linkage;
 use model::{Arch, Cpu, GlibcVersion, Libc, Target};
-use sys::Slot;
 use sys::elf::{Elf, Kind, VersionNeed, riscv};
+use sys::{Slot, files};
 
 use crate::beyond_baseline;
 use crate::contents::Contents;
@@ -44,17 +44,17 @@ pub fn run(
     slot.reuse_or(&(&contents.digest, terms, local_dirs), |_| {
         let mut report = String::new();
         let mut libraries = BTreeSet::new();
-        let mut files = Vec::new();
+        let mut read = Vec::new();
         for (place, file) in contents.elf_files() {
             let elf = Elf::read(file).with_context(|| format!("cannot ship {}", place.display()))?;
-            files.push((place, file, elf));
+            read.push((place, file, elf));
         }
-        let needs = files.iter().flat_map(|(.., elf)| &elf.versions);
+        let needs = read.iter().flat_map(|(.., elf)| &elf.versions);
         let needs = needs.filter(|it| !shipped.contains(it.library.as_str()));
         let found = needs.filter_map(oldest_glibc).fold(target.arch.row().glibc_floor, Ord::max);
         let glibc_floor = terms.glibc_floor.or((target.libc == Libc::Gnu).then_some(found));
         let terms = &Terms { glibc_floor, ..*terms };
-        for (place, file, elf) in files {
+        for (place, file, elf) in read {
             let leak = leaked_path(file, local_dirs)?.map(|path| {
                 format!("holds the build path `{path}`, so another folder would give other bytes; remove what embeds it, such as `env!(\"CARGO_MANIFEST_DIR\")`")
             });
@@ -66,14 +66,20 @@ pub fn run(
         ensure!(report.is_empty(), "these files would not serve {target}:{report}");
         let mut packages = terms.packaged.clone();
         packages.retain(|name, package| libraries.contains(name) && !["libc6", "libgcc-s1"].contains(&&**package));
-        Ok(Linkage { glibc_floor, libraries: libraries.into_iter().collect(), packages })
+        let extensions = beyond_baseline::extensions(contents, target.arch);
+        let listed = extensions.iter().map(|(place, names)| format!("{place}: {}\n", names.join(", ")));
+        files::write(&slot.log(), String::from_iter(listed))?;
+        Ok(Linkage { glibc_floor, libraries: libraries.into_iter().collect(), packages, extensions })
     })
 }
 
 fn faults(elf: &Elf, file: &Path, terms: &Terms, shipped: &BTreeSet<&str>) -> Vec<String> {
     let target = terms.target;
-    if elf.machine != target.arch.row().elf_machine {
-        let known = Arch::all().find(|arch| arch.row().elf_machine == elf.machine);
+    let is_for = |arch: &Arch| {
+        (arch.row().elf_machine, arch.row().is_big_endian) == (elf.machine, elf.is_big_endian)
+    };
+    if !is_for(&target.arch) {
+        let known = Arch::all().find(is_for);
         let actual = known.map_or(format!("ELF machine {}", elf.machine), |it| it.to_string());
         return vec![format!(
             "is built for the wrong machine, {actual} instead of {}; build it with `$(CC)`",

@@ -2,11 +2,25 @@
 //!
 //! Only what the file says of itself counts. Its instructions are for the baseline run to judge.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
-use model::Cpu;
+use model::{Arch, Cpu};
+use sys::archive::Entry;
 use sys::elf::producers::{self, Producer};
-use sys::elf::{Elf, riscv};
+use sys::elf::{Elf, extensions, riscv};
+
+use crate::contents::Contents;
+
+/// What each file holds code for beyond the oldest CPU. Only RISC-V files tell.
+pub fn extensions(contents: &Contents, arch: Arch) -> BTreeMap<String, Vec<String>> {
+    let held = |(place, entry): (&PathBuf, &Entry)| {
+        let Entry::File { source, .. } = entry else { return None };
+        let names = extensions::beyond(source, |name| Cpu::oldest(arch).has(name));
+        (!names.is_empty()).then(|| (place.display().to_string(), Vec::from_iter(names)))
+    };
+    contents.entries.iter().filter_map(held).collect()
+}
 
 pub fn fault(elf: &Elf, path: &Path, baseline: Cpu) -> Option<String> {
     let lacks = |cpu: Cpu| {

@@ -44,6 +44,7 @@ pub fn run(
                 target,
                 kind,
                 version: product.version.to_owned(),
+                profile: product.profile.map(|cpu| cpu.to_string()),
                 sha256: digest::of_file(&path)?,
                 size: fs::metadata(&path)?.len(),
                 linkage: if kind == ArtifactKind::Tarball {

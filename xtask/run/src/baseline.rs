@@ -13,17 +13,16 @@ use model::manifest::{CheckRecord, Outcome};
 use model::{Check, Cpu, Libc, Runner, Target, Tool};
 use sys::{Slot, files, process};
 use tools::rootfs::Rootfs;
+use tools::world::Emulation;
 
 use crate::bench::Bench;
-use crate::job::{Job, Strict};
+use crate::job::Job;
 use crate::runner::local;
 use crate::subject::Subject;
 use crate::verdict::{Checked, Verdict};
 
 /// Follows the check's name. No name of the user's can hold an `@`.
-const SUFFIX: &str = "@baseline";
-/// QEMU's CPU with every feature that it can emulate.
-const NEWEST: &str = "max";
+pub const SUFFIX: &str = "@baseline";
 
 /// `usual` is the check's result on its own runner. Returns nothing if there is nothing to learn.
 pub fn run(
@@ -78,14 +77,14 @@ fn remembered(
 
 fn emulate(bench: Bench, check: &Check, subject: &Subject, slot: &Slot) -> Result<Option<Verdict>> {
     let (cpu, log, witness) = (subject.cpu, slot.log(), slot.scratch().join("emulated"));
-    let attempt = |model, log: &Path| {
+    let attempt = |emulation: Emulation, log: &Path| {
         let job = subject.job(check, slot.scratch(), log.to_owned())?;
         bench.attempt(
             &Runner::QemuUser,
-            &Job { strict: Some(Strict { model, witness: &witness }), ..job },
+            &Job { emulation: Some(&emulation), witness: Some(witness.clone()), ..job },
         )
     };
-    let verdict = attempt(cpu.row().qemu, &log)?;
+    let verdict = attempt(Emulation::of(cpu), &log)?;
     let Some(fault) = verdict.fault() else {
         // A script that starts none of the target's programs runs on no CPU of the target.
         return Ok(witness.exists().then_some(Verdict::PASSED));
@@ -100,7 +99,9 @@ fn emulate(bench: Bench, check: &Check, subject: &Subject, slot: &Slot) -> Resul
     let trapped = status.code() == Some(128 + libc::SIGILL)
         || memmem::find(&fs::read(&log)?, b"Illegal instruction").is_some();
     // Any other failure may be the emulator's, which lacks some system calls. A newer CPU tells.
-    if !trapped && attempt(NEWEST, &log.with_extension("newest.log"))?.fault().is_some() {
+    if !trapped
+        && attempt(Emulation::newest(), &log.with_extension("newest.log"))?.fault().is_some()
+    {
         return cannot(&format!("{fault}, whatever the CPU"));
     }
     let cause = match trapped {

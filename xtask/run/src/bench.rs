@@ -155,14 +155,8 @@ impl Bench<'_> {
         check: &Check,
         subject: &Subject,
     ) -> Result<CheckRecord> {
-        let Machine { emulated, kernel, cpu, .. } =
-            self.fleet.machine(runner, self.tools, subject.cpu)?;
-        Ok(CheckRecord {
-            emulated,
-            kernel: Some(kernel),
-            cpu: Some(cpu),
-            ..subject.blank_record(check, runner.name())
-        })
+        let machine = self.fleet.machine(runner, self.tools, subject.cpu)?;
+        Ok(machine.describe(subject.blank_record(check, runner.name())))
     }
 
     fn run_on(

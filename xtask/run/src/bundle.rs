@@ -159,7 +159,7 @@ impl Item {
             let builds = builds.iter().filter(|(it, _)| it.target.arch == arch);
             builds.min_by_key(|(it, _)| it.target.libc != tarball.target.libc)
         };
-        let cpus = Arch::all().filter(|_| check.needs.contains(&Need::HostBuild));
+        let cpus = Arch::usual().filter(|_| check.needs.contains(&Need::HostBuild));
         let mut host_builds = Vec::new();
         for (artifact, file) in cpus.filter_map(for_cpu) {
             entries.insert(place_of(artifact), Entry::like(file));
@@ -206,6 +206,7 @@ impl Item {
             test_program: self.test_program.as_ref().map(|place| dir.join(place)),
             fixtures: self.fixtures.as_ref().map(|place| dir.join(place)),
             libraries: self.libraries.as_ref().map(|place| dir.join(place)),
+            debug_files: None,
         }
     }
 }

@@ -37,6 +37,7 @@ impl Fleet {
             Runner::QemuUser => {
                 let mut machine = Machine::local().clone();
                 machine.cpu = cpu.row().model.to_owned();
+                (machine.isa, machine.vector_bits) = (None, None);
                 machine.emulated = true;
                 Ok(machine)
             }
@@ -78,6 +79,9 @@ impl Fleet {
         }
         if is_board && target.libc == Libc::Gnu && !machine.has_loader(target) {
             return Ok(Some("the board has no glibc".to_owned()));
+        }
+        if let Some(reason) = machine.lacks_cpu(cpu).filter(|_| !runner.is_emulator()) {
+            return Ok(Some(reason));
         }
         // Every runner but a board gets these from the tool cache.
         let is_brought = |need: &Need| match need {

@@ -1,14 +1,29 @@
 //! The product × target grid of a manifest, which every report draws in its own way.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use model::manifest::{Artifact, ArtifactKind, CheckRecord, Failure, Manifest, Outcome};
 use model::{Cell, Target};
 use sys::text;
 
 pub struct Grid<'a> {
-    pub targets: BTreeSet<Target>,
-    pub rows: BTreeMap<String, BTreeMap<Target, Square<'a>>>,
+    pub columns: BTreeSet<Column<'a>>,
+    pub rows: BTreeMap<String, BTreeMap<Column<'a>, Square<'a>>>,
+}
+
+/// A target, or one of the CPUs that checks name there.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Column<'a> {
+    target: Target,
+    cpu: Option<&'a str>,
+}
+
+impl fmt::Display for Column<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.target)?;
+        self.cpu.map_or(Ok(()), |cpu| write!(f, "@{cpu}"))
+    }
 }
 
 #[derive(Default)]
@@ -32,39 +47,40 @@ pub enum Standing {
 
 impl<'a> Grid<'a> {
     pub fn of(manifest: &'a Manifest) -> Grid<'a> {
-        let mut grid = Grid { targets: BTreeSet::new(), rows: BTreeMap::new() };
+        let mut grid = Grid { columns: BTreeSet::new(), rows: BTreeMap::new() };
         for artifact in &manifest.artifacts {
             if artifact.kind == ArtifactKind::Tarball {
-                grid.square(artifact.cell()).tarball = Some(artifact);
+                grid.square(artifact.cell(), None).tarball = Some(artifact);
             } else if artifact.kind == ArtifactKind::Debug {
-                grid.square(artifact.cell()).debug = Some(artifact);
+                grid.square(artifact.cell(), None).debug = Some(artifact);
             }
         }
         for check in &manifest.checks {
-            grid.square(check.cell()).checks.push(check);
+            grid.square(check.cell(), check.named_cpu.as_deref()).checks.push(check);
         }
         for failure in &manifest.failures {
             if let Some(cell) = &failure.cell {
-                grid.square(cell.clone()).failures.push(failure);
+                grid.square(cell.clone(), None).failures.push(failure);
             }
         }
         grid
     }
 
-    fn square(&mut self, cell: Cell) -> &mut Square<'a> {
-        self.targets.insert(cell.target);
-        self.rows.entry(cell.product).or_default().entry(cell.target).or_default()
+    fn square(&mut self, cell: Cell, cpu: Option<&'a str>) -> &mut Square<'a> {
+        let column = Column { target: cell.target, cpu };
+        self.columns.insert(column);
+        self.rows.entry(cell.product).or_default().entry(column).or_default()
     }
 
     /// The grid for a terminal.
     pub fn text(&self) -> String {
         let mut rows = vec![
-            [String::new()].into_iter().chain(self.targets.iter().map(Target::to_string)).collect(),
+            [String::new()].into_iter().chain(self.columns.iter().map(Column::to_string)).collect(),
         ];
         for (product, squares) in &self.rows {
-            let lines = |target| squares.get(target).map_or(vec!["-".to_owned()], Square::lines);
+            let lines = |column| squares.get(column).map_or(vec!["-".to_owned()], Square::lines);
             let columns: Vec<Vec<String>> =
-                [vec![product.clone()]].into_iter().chain(self.targets.iter().map(lines)).collect();
+                [vec![product.clone()]].into_iter().chain(self.columns.iter().map(lines)).collect();
             for line in 0..columns.iter().map(Vec::len).max().unwrap_or(0) {
                 rows.push(
                     columns
@@ -137,6 +153,15 @@ impl Square<'_> {
         })
     }
 
+    /// Such as `with v, zba`, for the code in the tarball that goes beyond the oldest CPU.
+    pub fn extensions(&self) -> Option<String> {
+        const SHOWN: usize = 3;
+        let all = BTreeSet::from_iter(self.tarball?.linkage.extensions.values().flatten());
+        let shown = Vec::from_iter(all.iter().take(SHOWN).map(|name| name.as_str())).join(", ");
+        let more = if all.len() > SHOWN { ", …" } else { "" };
+        (!all.is_empty()).then(|| format!("with {shown}{more}"))
+    }
+
     fn lines(&self) -> Vec<String> {
         let lines = [
             Some(self.verdict()),
@@ -145,6 +170,7 @@ impl Square<'_> {
             Some(self.runners()).filter(|runners| !runners.is_empty()),
             self.tarball.map(|tarball| text::size(tarball.size)),
             self.libc(),
+            self.extensions(),
         ];
         lines.into_iter().flatten().collect()
     }

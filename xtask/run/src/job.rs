@@ -5,13 +5,18 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use model::{Cpu, GlibcVersion, Need, Target};
+use tools::world::Emulation;
 
 /// One command to run on a target.
 pub struct Job<'a> {
     pub target: Target,
     /// What an emulator is limited to.
     pub cpu: Cpu,
-    pub strict: Option<Strict<'a>>,
+    /// Takes the place of that under qemu-user.
+    pub emulation: Option<&'a Emulation>,
+    /// Makes qemu-user run every program of the tarball, even those that a script starts. This file
+    /// appears if any of them ran.
+    pub witness: Option<PathBuf>,
     pub program: PathBuf,
     pub args: &'a [String],
     pub needs: &'a [Need],
@@ -60,12 +65,3 @@ impl fmt::Display for Breakdown {
 }
 
 impl std::error::Error for Breakdown {}
-
-/// Makes qemu-user run every program of the tarball, even those that a script starts.
-#[derive(Clone, Copy)]
-pub struct Strict<'a> {
-    /// QEMU's name for the CPU.
-    pub model: &'a str,
-    /// This file appears if any of them ran.
-    pub witness: &'a Path,
-}

@@ -7,6 +7,7 @@
 pub mod baseline;
 mod bench;
 pub mod bundle;
+pub mod diagnosis;
 mod fleet;
 pub mod grid;
 mod job;
@@ -20,7 +21,7 @@ mod verdict;
 
 pub use self::bench::Bench;
 pub use self::fleet::Fleet;
-pub use self::job::{Breakdown, Finished, Job, Strict};
+pub use self::job::{Breakdown, Finished, Job};
 pub use self::machine::Machine;
 pub use self::subject::Subject;
 pub use self::verdict::{Checked, Verdict};

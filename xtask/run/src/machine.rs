@@ -4,7 +4,8 @@ use std::sync::OnceLock;
 
 use xshell::cmd;
 
-use model::{Arch, Libc, Need, Target};
+use model::manifest::CheckRecord;
+use model::{Arch, Cpu, Libc, Need, Target};
 use sys::process;
 
 use crate::syscalls;
@@ -18,6 +19,10 @@ pub struct Machine {
     pub kernel: String,
     pub cpu: String,
     pub isa: Option<String>,
+    /// The length of its RISC-V vectors.
+    pub vector_bits: Option<u32>,
+    /// The words of `isa`, or the flags of an x64 CPU.
+    features: Vec<String>,
     pub emulated: bool,
     pub lacks_perf: Option<String>,
     pub lacks_ebpf: Option<String>,
@@ -81,11 +86,19 @@ impl Machine {
             emulated: first("emulated").is_some() || cpu.starts_with("QEMU TCG"),
             cpu,
             isa: first("isa").map(str::to_owned),
+            vector_bits: first("vlen").and_then(|bits| bits.parse().ok()),
+            features: features(first("isa").or(first("flags")).unwrap_or_default()),
             lacks_perf,
             lacks_ebpf,
             loaders: all("loader").map(str::to_owned).collect(),
             jvms: all("jvm").filter_map(parse_jvm).collect(),
         }
+    }
+
+    /// Says in `record` that it ran here.
+    pub fn describe(self, record: CheckRecord) -> CheckRecord {
+        let Machine { emulated, kernel, cpu, isa, vector_bits, .. } = self;
+        CheckRecord { emulated, kernel: Some(kernel), cpu: Some(cpu), isa, vector_bits, ..record }
     }
 
     pub fn arch(&self) -> Option<Arch> {
@@ -100,6 +113,17 @@ impl Machine {
     pub fn jvm(&self, version: u16, libc: Libc) -> Option<&str> {
         let found = self.jvms.iter().find(|it| (it.0, it.1) == (version, libc));
         found.map(|it| it.2.as_str())
+    }
+
+    /// Why it cannot run what was built for `cpu`, or stand for that CPU.
+    pub fn lacks_cpu(&self, cpu: Cpu) -> Option<String> {
+        let absent = cpu.features().filter(|name| !self.features.iter().any(|it| it == name));
+        let absent = Vec::from_iter(absent).join(", ");
+        if !absent.is_empty() {
+            return Some(format!("this CPU is no {cpu}: its kernel does not list {absent}"));
+        }
+        let wanted = cpu.row().vector_bits.filter(|bits| self.vector_bits != Some(*bits))?;
+        Some(format!("this CPU is no {cpu}: its VLEN is not {wanted}"))
     }
 
     /// Why the machine, with only what is installed on it, cannot meet `need`.
@@ -123,6 +147,15 @@ impl Machine {
 }
 
 const NO_BTF: &str = "this kernel has no BTF";
+
+/// RISC-V writes its first extensions as single letters in one word, as in `rv64imafdcv_zba`.
+fn features(listed: &str) -> Vec<String> {
+    let Some(extensions) = listed.strip_prefix("rv64") else {
+        return listed.split(' ').map(str::to_owned).collect();
+    };
+    let (letters, words) = extensions.split_once('_').unwrap_or((extensions, ""));
+    letters.chars().map(String::from).chain(words.split('_').map(str::to_owned)).collect()
+}
 
 /// Reads a line such as `1.8.0_472 musl /opt/java/openjdk`.
 fn parse_jvm(line: &str) -> Option<(u16, Libc, String)> {
@@ -154,6 +187,23 @@ mod tests {
         assert_eq!(board.lacks(gnu, Need::Ebpf).unwrap(), NO_BTF);
         let guest = Machine::parse(&format!("{BOARD}emulated=1\n"));
         assert!(guest.lacks(gnu, Need::Hardware).is_some());
+    }
+
+    #[test]
+    fn a_board_stands_only_for_the_cpus_that_it_has() {
+        let served = |facts: &str| {
+            let board = Machine::parse(facts);
+            let riscv = Cpu::all().filter(|cpu| cpu.row().arch == Arch::RISCV64);
+            Vec::from_iter(
+                riscv.filter(|cpu| board.lacks_cpu(*cpu).is_none()).map(|it| it.row().id),
+            )
+        };
+        // T-Head's kernels list a draft of V, which is another instruction set.
+        assert_eq!(served("isa=rv64imafdcvsu"), ["rv64gc"]);
+        let with_v = "isa=rv64imafdcv_zicsr_zba_zbb_zbs_zve32x";
+        assert_eq!(served(&format!("{with_v}\nvlen=128")), ["rv64gc", "rva22", "rva22-v"]);
+        let newest = format!("{with_v}_zcb_zfa_zfhmin_zicond_zvbb_zvfhmin\nvlen=256");
+        assert_eq!(served(&newest), ["rv64gc", "rva22", "rva23", "rva23-v256"]);
     }
 
     #[test]

@@ -16,13 +16,15 @@ use crate::suite;
 #[derive(Clone)]
 pub struct Subject {
     pub tarball: (Artifact, PathBuf),
-    /// The product's baseline.
+    /// The product's baseline, or the CPU that a check names.
     pub cpu: Cpu,
     pub host_build: Option<(Artifact, PathBuf)>,
     pub test_program: Option<PathBuf>,
     pub fixtures: Option<PathBuf>,
     /// A folder of shared libraries that neither the tarball nor a runner has.
     pub libraries: Option<PathBuf>,
+    /// The tarball's `-debug` twin.
+    pub debug_files: Option<PathBuf>,
 }
 
 impl Subject {
@@ -34,6 +36,7 @@ impl Subject {
             test_program: None,
             fixtures: None,
             libraries: None,
+            debug_files: None,
         }
     }
 
@@ -45,6 +48,7 @@ impl Subject {
     pub fn blank_record(&self, check: &Check, runner: &str) -> CheckRecord {
         CheckRecord {
             level: check.level(),
+            named_cpu: check.named_cpu.map(|cpu| cpu.to_string()),
             ..CheckRecord::blank(&self.tarball.0, &check.name, runner)
         }
     }
@@ -66,7 +70,12 @@ impl Subject {
         Ok(Job {
             target: self.target(),
             cpu: self.cpu,
-            strict: None,
+            emulation: None,
+            // On the host's architecture, a script's programs would get past the emulator.
+            witness: check
+                .named_cpu
+                .filter(|it| it.row().arch.is_host())
+                .map(|_| scratch.join("emulated")),
             program: match &check.program {
                 Program::Shipped(path) => tarball.join(path),
                 Program::Test { .. } => helper,

@@ -7,7 +7,7 @@ use anyhow::Result;
 use fs_err as fs;
 
 use model::is_plain_name;
-use model::manifest::{ArtifactKind, CheckRecord, Manifest, Outcome};
+use model::manifest::{Artifact, ArtifactKind, CheckRecord, Manifest, Outcome};
 use sys::{digest, files};
 
 use crate::{checksums, dist};
@@ -239,7 +239,18 @@ fn never_ran(manifest: &Manifest) -> Vec<String> {
         .images
         .iter()
         .filter(|image| !ran.contains(&(image.cell(), image.root_sha256.as_str())));
+    // Only a run on the baseline shows that code for newer CPUs is guarded.
+    let on_baseline = |tarball: &Artifact| {
+        let own = manifest.checks.iter().filter(|it| it.artifact_sha256 == tarball.sha256);
+        own.filter(|it| it.named_cpu.is_none()).any(CheckRecord::ran)
+    };
+    let unjudged = manifest.tarballs().filter(|it| {
+        !it.linkage.extensions.is_empty()
+            && ran.contains(&(it.cell(), it.sha256.as_str()))
+            && !on_baseline(it)
+    });
     idle.map(|artifact| format!("no check ran against {}", artifact.name))
+        .chain(unjudged.map(|it| format!("no check ran against {} on its baseline CPU", it.name)))
         .chain(
             idle_images.map(|image| format!("no check ran against the image of {}", image.cell())),
         )

@@ -56,7 +56,8 @@ pub fn find(arch: Arch, scratch: &Path) -> Result<PathBuf> {
 fn carried(target: Target) -> Option<PathBuf> {
     let version = option_env!("TIERONE_VERSION").unwrap_or(env!("CARGO_PKG_VERSION"));
     let stem =
-        Identity { key: PRODUCT, name: PRODUCT, version, about: &About::default() }.stem(target);
+        Identity { key: PRODUCT, name: PRODUCT, version, about: &About::default(), profile: None }
+            .stem(target);
     let prefix = std::env::current_exe().ok()?.parent()?.parent()?.to_owned();
     Some(prefix.join(format!("share/tierone/{stem}.tar.gz"))).filter(|path| path.is_file())
 }

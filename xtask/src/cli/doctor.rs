@@ -39,9 +39,11 @@ pub fn run(flags: Flags) -> Result<()> {
         root.clone_from(&config.root);
     } else {
         wanted.extend([Tool::Rust, Tool::Objcopy, Tool::Zig, Tool::CargoZigbuild]);
-        for target in Target::all()
-            .filter(|it| selection.targets.is_empty() || selection.targets.contains(it))
-        {
+        let chosen = |it: &Target| match selection.targets.as_slice() {
+            [] => it.arch.row().is_usual,
+            targets => targets.contains(it),
+        };
+        for target in Target::all().filter(chosen) {
             wanted.insert(Tool::Std(target));
             wanted.extend(Runner::for_target(target).tools(target, &[]));
         }

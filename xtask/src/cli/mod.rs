@@ -8,6 +8,7 @@ mod plan;
 mod publish;
 mod release;
 mod report;
+mod run;
 mod runner_kit;
 mod split;
 mod test;
@@ -38,6 +39,8 @@ enum Verb {
     Release(release::Flags),
     /// Run the workspace's tests on the host, then each product's checks on each target
     Test(test::Flags),
+    /// Run a command or a shell where a target's programs work, with its compilers and its build
+    Run(run::Flags),
     /// Print the steps of a release, and run none
     Plan(plan::Flags),
     /// Send a sealed dist/ to GitHub, a registry or a folder
@@ -77,8 +80,10 @@ pub fn run() -> Result<()> {
         std::process::exit(status);
     }
     let verb = Cli::parse().verb;
-    let fills_cache =
-        matches!(verb, Verb::Release(_) | Verb::Test(_) | Verb::Lock(_) | Verb::Check(_));
+    let fills_cache = matches!(
+        verb,
+        Verb::Release(_) | Verb::Test(_) | Verb::Run(_) | Verb::Lock(_) | Verb::Check(_)
+    );
     dispatch(verb).map_err(|error| if fills_cache { terminal::blame_cache(error) } else { error })
 }
 
@@ -86,6 +91,7 @@ fn dispatch(verb: Verb) -> Result<()> {
     match verb {
         Verb::Release(flags) => release::run(flags),
         Verb::Test(flags) => test::run(flags),
+        Verb::Run(flags) => run::run(flags),
         Verb::Plan(flags) => plan::run(flags),
         Verb::Publish(flags) => publish::run(flags),
         Verb::Verify(flags) => verify::run(flags),

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use board::narrow::Narrow;
 use board::terminal;
-use model::Mistake;
+use model::{Cpu, Mistake};
 use pack::installer;
 use ship::dist::Dist;
 use ship::seal;
@@ -12,7 +12,7 @@ use ship::verify::Concern;
 
 use super::common::{self, Pace};
 use super::publish::{Sending, Signing};
-use crate::plan::{Goal, Plan};
+use crate::plan::{Goal, Plan, Selection};
 use crate::project::Project;
 use crate::{address, nightly, pipeline};
 
@@ -28,6 +28,9 @@ pub struct Flags {
     /// Write here instead of dist/
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Also check on this CPU, such as rva23-v256, in place of the sweep (repeatable)
+    #[arg(long, value_name = "CPU", value_delimiter = ',')]
+    cpu: Vec<Cpu>,
     /// Run checks again even if they passed on the same bytes
     #[arg(long)]
     recheck: bool,
@@ -65,7 +68,8 @@ pub fn run(flags: Flags) -> Result<()> {
         ))
         .into());
     }
-    let plan = Plan::new(config, &common::selection(&flags.narrow), Goal::Seal)?;
+    let selection = Selection { cpus: flags.cpu, ..common::selection(&flags.narrow) };
+    let plan = Plan::new(config, &selection, Goal::Seal)?;
     let signer = flags.signing.signer()?;
     let sending = flags.publish.then(|| flags.sending.options(Some(config), None)).transpose()?;
     if let Some(options) = &sending

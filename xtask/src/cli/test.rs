@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 
 use board::narrow::Narrow;
 use board::terminal;
-use model::Tool;
+use model::{Cpu, Tool};
 use sys::process::Supervised;
 use tools::{Status, Tools};
 
@@ -24,6 +24,9 @@ pub struct Flags {
     /// Only this check, even if it passed before, and not the workspace's tests (repeatable)
     #[arg(long, value_name = "NAME")]
     check: Vec<String>,
+    /// Only on this CPU, such as rva23-v256 (repeatable)
+    #[arg(long, value_name = "CPU", value_delimiter = ',')]
+    cpu: Vec<Cpu>,
     /// Run checks again even if they passed on the same bytes
     #[arg(long)]
     recheck: bool,
@@ -31,13 +34,15 @@ pub struct Flags {
 
 pub fn run(flags: Flags) -> Result<()> {
     let config = common::narrowed(&flags.narrow)?;
-    let selection = Selection { checks: flags.check, ..common::selection(&flags.narrow) };
+    let selection =
+        Selection { checks: flags.check, cpus: flags.cpu, ..common::selection(&flags.narrow) };
     let plan = Plan::new(&config, &selection, Goal::Check)?;
 
     let covers_host = selection.targets.is_empty()
         || selection.targets.iter().any(|target| target.arch.is_host());
     let mut host_passed = true;
     if selection.checks.is_empty()
+        && selection.cpus.is_empty()
         && covers_host
         && let Some(packages) = packages_to_test(&config, &selection, &plan)
     {

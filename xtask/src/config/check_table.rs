@@ -1,14 +1,18 @@
 //! Checks a product's `[[check]]` tables and its `fixtures`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use build::Scope;
 use build::fixtures::Fixtures;
-use model::{Check, Mistake, Program, Source, Spanned, Target, TargetName, Text, suggest};
+use model::{
+    Arch, Check, Cpu, Mistake, Program, Source, Spanned, Target, TargetName, Text, suggest,
+};
 use sys::files;
 
+use super::cpus;
 use super::raw::{LONGEST_TIMEOUT, RawCheck, RawFixtures};
 use super::suite::SUITE;
 
@@ -20,6 +24,7 @@ pub fn check_all(
     raw: Vec<Spanned<RawCheck>>,
     targets: &[Target],
     places: &[PathBuf],
+    baselines: &BTreeMap<Arch, Cpu>,
 ) -> Result<Vec<Check>, Mistake> {
     let source = scope.source;
     let mut names: Vec<String> = Vec::new();
@@ -53,6 +58,8 @@ pub fn check_all(
             expect: check.expect,
             needs: check.needs,
             targets: narrow(source, targets, check.targets.as_ref())?,
+            cpus: cpus::named(source, &check.cpus, baselines)?,
+            named_cpu: None,
             timeout,
             required: check.required,
         });

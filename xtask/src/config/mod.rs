@@ -1,6 +1,7 @@
 //! `matrix.toml` as checked types. Nothing past this module meets a mistake in that file.
 
 mod check_table;
+mod cpus;
 mod file;
 mod github;
 mod image;
@@ -77,7 +78,7 @@ impl Config {
         (raw, tables): (raw::File, raw::Products),
         workspace: Option<Workspace>,
     ) -> Result<Config, Mistake> {
-        let arches = source.choices(raw.matrix.arch, &Vec::from_iter(Arch::all()))?;
+        let arches = source.choices(raw.matrix.arch, &Vec::from_iter(Arch::usual()))?;
         let libcs = source.choices(raw.matrix.libc, &Libc::ALL)?;
         let targets: Vec<Target> = Target::all()
             .filter(|it| arches.contains(&it.arch) && libcs.contains(&it.libc))
@@ -90,10 +91,11 @@ impl Config {
         let mut stems = BTreeMap::new();
         let carried =
             Vec::from_iter(tables.values().flat_map(|it| it.raw.carries.values().cloned()));
-        let mut used = BTreeMap::new();
+        let (mut used, mut profiles) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for (key, table) in tables {
             let layers = table.raw.target.values().chain([&table.settings]);
             used.insert(key.get_ref().clone(), layers.flat_map(|it| it.uses.clone()).collect());
+            profiles.extend(table.raw.profiles.iter().map(|cpu| (key.clone(), cpu.clone())));
             let product = product_table::check(&scope, &key, table, &targets, &glibc)?;
             if let Some(other) = stems.insert(product.name.to_lowercase(), product.key.clone()) {
                 let text = format!(
@@ -109,6 +111,20 @@ impl Config {
             return Err(source.mistake(0..0, text));
         }
         product_table::check_carried(source, &carried, &products)?;
+        for (key, cpu) in profiles {
+            cpus::check_profile(source, &cpu, &products[key.get_ref()])?;
+            let table = raw::split(source)?.1.remove(&key).expect("it was there the first time");
+            let again = product_table::check(&scope, &key, table, &targets, &glibc)?;
+            let further = cpus::for_profile(again, *cpu.get_ref());
+            used.insert(further.key.clone(), used[key.get_ref()].clone());
+            if let Some(other) = products.insert(further.key.clone(), further) {
+                let text = format!(
+                    "this build has the key `{}`, which is taken; rename or remove one",
+                    other.key
+                );
+                return Err(source.mistake(cpu.span(), text));
+            }
+        }
         uses::resolve(source, &used, &mut products)?;
         Ok(Config {
             publish: publish::check(&scope, raw.publish, &products)?,

@@ -33,6 +33,10 @@ pub struct Product {
     pub libraries: Vec<String>,
     pub(super) glibc: BTreeMap<Arch, GlibcVersion>,
     pub(super) baselines: BTreeMap<Arch, Cpu>,
+    /// The CPU of a further build, which is a product of its own under the key `KEY-CPU`.
+    pub profile: Option<Cpu>,
+    /// Whether its vector code is tried on more CPUs without being asked.
+    pub sweeps: bool,
     pub fixtures: Option<Fixtures>,
     pub checks: Vec<Check>,
     pub suite: Option<Suite>,
@@ -41,7 +45,13 @@ pub struct Product {
 
 impl Product {
     pub fn identity(&self) -> Identity<'_> {
-        Identity { key: &self.key, name: &self.name, version: &self.version, about: &self.about }
+        let Product { key, name, version, about, profile, .. } = self;
+        Identity { key, name, version, about, profile: *profile }
+    }
+
+    /// Whether it is the product under `key`, or a further build of that.
+    pub fn is_from(&self, key: &str) -> bool {
+        self.key == key || self.key == format!("{key}{}", self.identity().profile_suffix())
     }
 
     pub fn cell(&self, target: Target) -> Cell {

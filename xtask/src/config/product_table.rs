@@ -9,16 +9,14 @@ use anyhow::Result;
 
 use build::system::{self, BuildSystem, Declared, Keys};
 use build::{Scope, documents, settings};
-use model::{
-    Arch, Cpu, GlibcVersion, Mistake, Source, Spanned, Target, Text, resolve_inside, suggest,
-};
+use model::{Arch, GlibcVersion, Mistake, Source, Spanned, Target, Text, resolve_inside, suggest};
 use pack::contents::Places;
 use pack::format;
 
 use super::product::Product;
 use super::raw::{self, ProductTable, RawProduct};
 use super::suite::{self, RawSuite};
-use super::{check_table, image};
+use super::{check_table, cpus, image};
 
 type Floors = BTreeMap<Arch, GlibcVersion>;
 
@@ -70,6 +68,7 @@ pub fn check(
     let carried = |(place, other): (&Text, &Text)| {
         Ok((source.inner_path(place, "the tarball")?, other.get_ref().clone()))
     };
+    let baselines = cpus::baselines(source, &raw.baseline)?;
     let mut product = Product {
         key: key.get_ref().clone(),
         name: source.plain_name(name)?,
@@ -83,18 +82,20 @@ pub fn check(
         carries: raw.carries.iter().map(carried).collect::<Result<_, Mistake>>()?,
         libraries: raw.libraries,
         glibc,
-        baselines: baselines(source, &raw.baseline)?,
+        profile: None,
+        sweeps: raw.sweep.unwrap_or(true),
         fixtures: raw
             .fixtures
             .map(|fixtures| check_table::fixtures(scope, fixtures))
             .transpose()?,
-        checks: check_table::check_all(scope, raw.check, &targets, &places)?,
+        checks: check_table::check_all(scope, raw.check, &targets, &places, &baselines)?,
+        baselines,
         targets,
         suite: None,
         image: None,
     };
     if let Some(raw) = raw.suite {
-        product.suite = suite::check(source, raw, &product.checks)?;
+        product.suite = suite::check(source, raw, &product.checks, &product.baselines)?;
     }
     if let Some(name) = &raw.image {
         product.image = Some(image::check(scope, name, &product, &places)?);
@@ -165,21 +166,6 @@ pub fn glibc_floors(source: &Source, raw: &raw::Floors) -> Result<Floors, Mistak
         Ok((arch, *version.get_ref()))
     };
     raw.iter().map(floor).collect()
-}
-
-fn baselines(
-    source: &Source,
-    raw: &BTreeMap<Arch, Spanned<Cpu>>,
-) -> Result<BTreeMap<Arch, Cpu>, Mistake> {
-    let baseline = |(&arch, cpu): (&Arch, &Spanned<Cpu>)| {
-        if cpu.get_ref().row().arch != arch {
-            let known = Vec::from_iter(Cpu::all_of(arch).map(|it| it.row().id)).join(", ");
-            let text = format!("`{}` is no {arch} CPU; choose from {known}", cpu.get_ref());
-            return Err(source.mistake(cpu.span(), text));
-        }
-        Ok((arch, *cpu.get_ref()))
-    };
-    raw.iter().map(baseline).collect()
 }
 
 fn links(source: &Source, raw: &BTreeMap<Text, Text>) -> Result<Places, Mistake> {

@@ -49,7 +49,7 @@ pub struct File {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct Matrix {
-    /// Architectures to build.
+    /// Architectures to build. By default x64, arm64 and riscv64.
     #[schemars(length(min = 1))]
     pub arch: Option<Spanned<Vec<Arch>>>,
     /// C libraries to build for.
@@ -107,6 +107,10 @@ pub struct RawProduct {
     /// The oldest CPU to run on, by architecture.
     #[schemars(extend("propertyNames" = { "$ref": "#/definitions/Arch" }))]
     pub baseline: BTreeMap<Arch, Spanned<Cpu>>,
+    /// CPUs to build a further tarball for, such as `rva23`.
+    pub profiles: Vec<Spanned<Cpu>>,
+    /// Whether RISC-V vector code is tried on more CPUs without being asked. True by default.
+    pub sweep: Option<bool>,
     pub fixtures: Option<RawFixtures>,
     /// An image definition: a file, or NAME for images/NAME.toml.
     pub image: Option<Text>,
@@ -154,6 +158,8 @@ pub struct RawCheck {
     /// Where the check applies.
     #[schemars(length(min = 1))]
     pub targets: Option<Spanned<Vec<TargetName>>>,
+    /// The CPUs to run on. An architecture that has none here keeps its usual ones.
+    pub cpus: Vec<Spanned<Cpu>>,
     /// In seconds, and 120 by default.
     #[schemars(range(min = 1, max = LONGEST_TIMEOUT))]
     pub timeout: Option<Spanned<u64>>,

@@ -9,7 +9,9 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 
 use model::suite::{Shard, Suite};
-use model::{Check, Mistake, Source, Spanned, Text};
+use model::{Check, Cpu, Mistake, Source, Spanned, Text};
+
+use super::cpus::{self, Baselines};
 
 /// The name under which a suite stands among the checks.
 pub const SUITE: &str = "suite";
@@ -34,6 +36,8 @@ pub struct SuiteTable {
     /// For the whole suite, in seconds, and 1800 by default. An emulator gets ten times as long.
     #[schemars(range(min = 1, max = LONGEST_TIMEOUT))]
     timeout: Option<Spanned<u64>>,
+    /// The CPUs to run on. An architecture that has none here keeps its usual ones.
+    cpus: Vec<Spanned<Cpu>>,
     /// How many jobs of a GitHub workflow share the suite of each architecture.
     #[schemars(range(min = 1, max = Shard::MOST))]
     shards: Option<Spanned<usize>>,
@@ -67,6 +71,7 @@ pub fn check(
     source: &Source,
     raw: Spanned<RawSuite>,
     checks: &[Check],
+    baselines: &Baselines,
 ) -> Result<Option<Suite>, Mistake> {
     let span = raw.span();
     let table = match raw.into_inner() {
@@ -99,6 +104,7 @@ pub fn check(
     Ok(Some(Suite {
         skip: skip.collect::<Result<_, Mistake>>()?,
         run: table.run.map(Spanned::into_inner),
+        cpus: cpus::named(source, &table.cpus, baselines)?,
         shards: table.shards.map_or(1, Spanned::into_inner),
         timeout: table.timeout.map_or(DEFAULT_TIMEOUT, Spanned::into_inner),
     }))

@@ -8,7 +8,7 @@ use anyhow::Result;
 use board::terminal;
 use model::manifest::{CheckRecord, Failure, Image, Manifest, Outcome};
 use model::{Cell, Check};
-use run::{Checked, Subject};
+use run::{Checked, Subject, baseline};
 use sys::process;
 
 use super::output::{BuiltImage, Checks, Output, Packaged};
@@ -52,7 +52,8 @@ impl Made {
                         made.manifest.artifacts.push(artifact);
                     }
                 }
-                Ok(Output::Image(BuiltImage { image, dir, .. })) => {
+                Ok(Output::Image(built)) => {
+                    let BuiltImage { image, dir, .. } = *built;
                     made.files.extend(
                         image.digests().map(|blob| (image.place(blob), dir.join(blob.place()))),
                     );
@@ -61,7 +62,10 @@ impl Made {
                 Ok(Output::Checked(checks)) => repeats.extend(made.add_checks(step, checks)),
                 Err(Stop::Checks(checks)) => repeats.extend(made.add_checks(step, *checks)),
                 Err(Stop::Error(message, failure)) => {
-                    made.errors.push(message);
+                    let look = step.cell().filter(|_| matches!(step, Step::Build(_)));
+                    let look =
+                        look.map(|cell| format!("\n  look around: {}", command("run", cell, &[])));
+                    made.errors.push(message + &look.unwrap_or_default());
                     made.manifest.failures.push(failure);
                 }
                 _ => {}
@@ -80,7 +84,10 @@ impl Made {
     /// Returns the records of the repeats, which follow those of all the checks.
     fn add_checks(&mut self, step: &Step, checks: Checks) -> Vec<CheckRecord> {
         let (mut records, mut messages) = (Vec::new(), Vec::new());
-        for Checked { record, details, breakdown } in checks.results {
+        let count = checks.results.len();
+        for Checked { record, details, breakdown } in
+            checks.results.into_iter().chain(checks.repeats)
+        {
             let (cell, name, reason) =
                 (record.cell(), &record.name, record.reason.as_deref().unwrap_or_default());
             if let Some(breakdown) = breakdown {
@@ -92,36 +99,49 @@ impl Made {
                 });
             }
             if let Some(details) = details {
-                let hint = run_alone(step, &cell).unwrap_or_default();
+                let hint = ways_to_repeat(step, &record).unwrap_or_default();
                 messages.push(format!("check {cell} {name} failed: {reason}\n{details}{hint}"));
             }
             records.push(record);
         }
         self.errors.extend((!messages.is_empty()).then(|| messages.join("\n\n")));
         self.subjects.extend(checks.portable);
-        self.manifest.baseline_passes.extend(checks.baseline_pass);
-        self.manifest.checks.extend(records.drain(..1));
+        self.manifest.baseline_passes.extend(checks.baseline_pass.map(|it| *it));
+        self.manifest.checks.extend(records.drain(..count));
         records
     }
 }
 
-/// The line that says how to repeat a check, if `test` can.
-fn run_alone(step: &Step, cell: &Cell) -> Option<String> {
+/// The lines that say how to repeat a check, as far as `test` and `run` can.
+fn ways_to_repeat(step: &Step, record: &CheckRecord) -> Option<String> {
     let name = match step {
         Step::Check { name, .. } => name,
         Step::CargoTest(_) => CARGO_TEST,
         Step::Suite(_) => SUITE,
         _ => return None,
     };
-    let target = cell.target.to_string();
-    let words = ["test", "--product", &cell.product, "--target", &target, "--check", name];
-    Some(format!("\n  run it alone: {} {}", terminal::own_name(), process::join(words)))
+    let line = |verb, cpu: Option<&String>| {
+        let cpu = cpu.into_iter().flat_map(|cpu| ["--cpu", cpu]);
+        command(verb, &record.cell(), &Vec::from_iter(cpu.chain(["--check", name])))
+    };
+    let mut lines = format!("\n  run it alone: {}", line("test", record.named_cpu.as_ref()));
+    if name != CARGO_TEST {
+        let of_baseline = record.cpu.as_ref().filter(|_| record.name.ends_with(baseline::SUFFIX));
+        let run = line("run", record.named_cpu.as_ref().or(of_baseline));
+        lines += &format!("\n  reproduce it, or with --gdb debug it: {run}");
+    }
+    Some(lines)
+}
+
+fn command(verb: &str, cell: &Cell, more: &[&str]) -> String {
+    let words = [verb, "--product", &cell.product, "--target", &cell.target.to_string()];
+    format!("{} {}", terminal::own_name(), process::join(words.iter().chain(more)))
 }
 
 /// A test that fails on the host's own CPU too is no fault of the port.
 fn mark_failures_of_the_host(checks: &mut [CheckRecord]) {
     let mut on_host = BTreeMap::new();
-    for check in checks.iter().filter(|check| check.target.arch.is_host()) {
+    for check in checks.iter().filter(|it| it.target.arch.is_host() && it.named_cpu.is_none()) {
         let failed = check.tests.iter().filter(|test| test.outcome == Outcome::Failed);
         on_host
             .extend(failed.map(|test| ((check.product.clone(), test.name.clone()), check.target)));

@@ -1,20 +1,25 @@
 //! Carries out a plan as one graph: each step starts when those that it needs have their outputs.
 
+mod check;
+mod cpus;
 mod made;
 mod output;
 mod schedule;
 mod steps;
 mod suite;
+mod visit;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, bail, ensure};
 
 use board::progress::{Ending, Line, Progress};
+use board::terminal;
 use build::Workshop;
 use model::manifest::{self, Failure, Manifest, Outcome};
 use model::{Cell, Cpu, Runner, Target, Tool};
 use run::{Bench, Fleet};
+use sys::Slot;
 use tools::{Status, Tools};
 
 use self::made::Stop;
@@ -22,10 +27,11 @@ use self::output::{Checks, Inputs, Output};
 use self::schedule::Task;
 use self::steps::Work;
 use crate::config::Config;
-use crate::plan::{Plan, Planned, Step};
+use crate::plan::{Goal, Plan, Planned, Step};
 use crate::project::Project;
 
 pub use self::made::Made;
+pub use self::visit::Visit;
 
 /// Tools mostly wait for the network, so they have workers of their own.
 const TOOL_LANE: usize = 0;
@@ -79,6 +85,20 @@ pub fn provision(tools: &Tools, wanted: &[Tool], manner: Manner) -> Result<()> {
 
 /// Runs every step short of sealing.
 pub fn run(project: &Project, plan: &Plan, manner: Manner) -> Result<Made> {
+    Ok(carry_out(project, plan, manner, None)?.0)
+}
+
+/// Runs the steps of [`Plan::for_visit`], and then the visit. Returns its exit status.
+pub fn visit(project: &Project, plan: &Plan, manner: Manner, visit: &Visit) -> Result<i32> {
+    Ok(carry_out(project, plan, manner, Some(visit))?.1)
+}
+
+fn carry_out(
+    project: &Project,
+    plan: &Plan,
+    manner: Manner,
+    visit: Option<&Visit>,
+) -> Result<(Made, i32)> {
     let Project { config, tools, store, .. } = project;
     config.require_servable(tools, &plan.built())?;
     tools.require_obtainable(&plan.tools())?;
@@ -92,7 +112,10 @@ pub fn run(project: &Project, plan: &Plan, manner: Manner) -> Result<Made> {
         runners: &config.runners,
         again: manner.recheck,
     };
-    let planned = Vec::from_iter(plan.steps.iter().filter(|it| it.step != Step::Seal));
+    // The last step of these is no task.
+    let has_end = matches!(plan.goal, Goal::Seal | Goal::Visit);
+    let planned = &plan.steps[..plan.steps.len() - usize::from(has_end)];
+    let crew = Crew { project, plan, shop, bench };
     let tasks = Vec::from_iter(planned.iter().map(|it| task(it, config, bench)));
     let (progress, lacks_a_tool) = (Progress::new(tasks.len()), AtomicBool::new(false));
 
@@ -112,18 +135,7 @@ pub fn run(project: &Project, plan: &Plan, manner: Manner) -> Result<Made> {
         if manner.verbose {
             line.announce();
         }
-        let used = config.products[&cell.product].settings(cell.target).uses.iter();
-        let build_of = |key: &String| Step::Build(config.products[key].cell(cell.target));
-        let work = Work {
-            uses: used.map(|key| store.slot(build_of(key).id()).dir()).collect(),
-            shop,
-            shared: project.shared(),
-            bench,
-            products: &config.products,
-            cell,
-            inputs: Inputs(inputs),
-            slot,
-        };
+        let work = crew.work(cell, inputs, slot);
         let (ending, result) = match work.perform(step) {
             Ok(Output::Checked(checks)) => match ending(&checks, slot.worked()) {
                 Ending::Failed => (Ending::Failed, Err(Stop::Checks(Box::new(checks)))),
@@ -140,13 +152,54 @@ pub fn run(project: &Project, plan: &Plan, manner: Manner) -> Result<Made> {
     });
     store.digests.save()?;
     let tools_failure = require_tools(ended.iter().flatten()).err();
+    let mut status = 0;
+    if let (Some(visit), Some(last), None) = (visit, plan.steps.last(), &tools_failure) {
+        for result in ended.iter().flatten() {
+            if let Err(Stop::Error(message, _)) = result {
+                terminal::write_line(&format!("\n{message}\n"));
+            }
+        }
+        let inputs =
+            Vec::from_iter(last.after.iter().filter_map(|&it| ended[it].as_ref()?.as_ref().ok()));
+        let (is_whole, slot) = (inputs.len() == last.after.len(), store.slot("visit".to_owned()));
+        status = visit.pay(&crew.work(&plan.cells[0], inputs, &slot), &last.step, is_whole)?;
+    }
     let ended = planned.iter().zip(ended).filter_map(|(it, result)| Some((&it.step, result?)));
     let made = Made::gather(empty_manifest(project), ended.collect());
     if let Some(error) = tools_failure {
         bail!("{error}{}", String::from_iter(made.errors.iter().map(|it| format!("\n\n{it}"))));
     }
-    progress.summarize();
-    Ok(made)
+    if visit.is_none() {
+        progress.summarize();
+    }
+    Ok((made, status))
+}
+
+/// What all the steps of a run share.
+struct Crew<'a> {
+    project: &'a Project,
+    plan: &'a Plan,
+    shop: &'a Workshop<'a>,
+    bench: Bench<'a>,
+}
+
+impl<'a> Crew<'a> {
+    fn work(&self, cell: &'a Cell, inputs: Vec<&'a Output>, slot: &'a Slot<'a>) -> Work<'a> {
+        let Project { config, store, .. } = self.project;
+        let used = config.products[&cell.product].settings(cell.target).uses.iter();
+        let build_of = |key: &String| Step::Build(config.products[key].cell(cell.target));
+        Work {
+            uses: used.map(|key| store.slot(build_of(key).id()).dir()).collect(),
+            shop: self.shop,
+            shared: self.project.shared(),
+            bench: self.bench,
+            products: &config.products,
+            plan: self.plan,
+            cell,
+            inputs: Inputs(inputs),
+            slot,
+        }
+    }
 }
 
 fn task(planned: &Planned, config: &Config, bench: Bench) -> Task<Resource> {
@@ -197,11 +250,11 @@ fn require_tools<'a>(ended: impl Iterator<Item = &'a Result<Output, Stop>>) -> R
 
 /// A step ends as the worst of its checks.
 fn ending(checks: &Checks, worked: bool) -> Ending {
-    let records = || checks.results.iter().map(|it| &it.record).enumerate();
-    if records().any(|(_, it)| it.outcome == Outcome::Failed) {
+    if checks.has_failed() {
         return Ending::Failed;
     }
-    let Some((position, skipped)) = records().find(|(_, it)| it.outcome == Outcome::Skipped) else {
+    let mut records = checks.records().enumerate();
+    let Some((position, skipped)) = records.find(|(_, it)| it.outcome == Outcome::Skipped) else {
         return Ending::of(worked);
     };
     let reason = skipped.reason.clone().unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use model::manifest::{Artifact, ArtifactKind, CheckRecord, Extra, Image, Linkage};
+use model::manifest::{Artifact, ArtifactKind, CheckRecord, Extra, Image, Linkage, Outcome};
 use model::{Cell, Check};
 use pack::contents::Contents;
 use run::{Checked, Subject};
@@ -15,7 +15,7 @@ pub enum Output {
     Packaged(Packaged),
     TestProgram(PathBuf),
     Fixtures(PathBuf),
-    Image(BuiltImage),
+    Image(Box<BuiltImage>),
     Checked(Checks),
 }
 
@@ -37,12 +37,28 @@ pub struct BuiltImage {
 
 #[derive(Default)]
 pub struct Checks {
-    /// The check's own result, and then those of its repeats.
+    /// One for each CPU that the check ran for.
     pub results: Vec<Checked>,
+    /// Those of the same check in other circumstances, which the manifest lists after all the others.
+    pub repeats: Vec<Checked>,
     /// A pass on the baseline CPU is the same check, which must not count twice.
-    pub baseline_pass: Option<CheckRecord>,
+    pub baseline_pass: Option<Box<CheckRecord>>,
     /// What a bundle needs to run the check elsewhere.
-    pub portable: Option<(Check, Subject)>,
+    pub portable: Vec<(Check, Subject)>,
+}
+
+impl Checks {
+    pub fn of(result: Checked) -> Checks {
+        Checks { results: vec![result], ..Checks::default() }
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = &CheckRecord> {
+        self.results.iter().chain(&self.repeats).map(|it| &it.record)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.records().any(|it| it.outcome == Outcome::Failed)
+    }
 }
 
 /// The outputs of the steps that one step needs. The plan sees to it that they hold what it asks for.
@@ -93,11 +109,11 @@ impl<'a> Inputs<'a> {
     }
 
     pub fn image(&self) -> &'a BuiltImage {
-        find!(self, Output::Image(image) => image).expect(PLANNED)
+        find!(self, Output::Image(image) => &**image).expect(PLANNED)
     }
 
     /// What a check that came before ran against.
     pub fn subject(&self) -> Option<&'a Subject> {
-        find!(self, Output::Checked(Checks { portable: Some((_, subject)), .. }) => subject)
+        find!(self, Output::Checked(it) if !it.portable.is_empty() => &it.portable[0].1)
     }
 }

@@ -1,14 +1,13 @@
 //! Hands each step's settings and inputs to the crate that does it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::iter;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
 use build::system::cargo;
 use build::{Build, Builder, Workshop, fixtures};
-use model::manifest::{ArtifactKind, CheckRecord, Level, Outcome};
+use model::manifest::{ArtifactKind, CheckRecord, Level};
 use model::{Cell, Component, Cpu, Libc, Runner, Target};
 use pack::audit::{self, Terms};
 use pack::contents::Contents;
@@ -17,13 +16,15 @@ use pack::installed::Installation;
 use pack::inventory::{self, Inventory};
 use pack::package;
 use pack::shared::Shared;
-use run::{Bench, Checked, Subject, Verdict, baseline};
+use run::{Bench, Checked, Subject, Verdict};
 use sys::Slot;
 
+use super::check::CheckRun;
+use super::cpus::Choice;
 use super::output::{BuiltImage, Checks, Inputs, Output, Packaged};
 use super::suite::SuiteRun;
 use crate::config::{CARGO_TEST, Product};
-use crate::plan::Step;
+use crate::plan::{Goal, Plan, Step};
 
 /// One step of one product on one target.
 pub struct Work<'a> {
@@ -31,6 +32,7 @@ pub struct Work<'a> {
     pub shared: Shared<'a>,
     pub bench: Bench<'a>,
     pub products: &'a BTreeMap<String, Product>,
+    pub plan: &'a Plan,
     pub cell: &'a Cell,
     /// The folders of the builds that the product uses.
     pub uses: Vec<PathBuf>,
@@ -44,7 +46,10 @@ impl Work<'_> {
         Ok(match step {
             Step::Build(_) => Output::Built(build::product::build(
                 &*product.recipe,
-                Build { keeps_tree: product.suite.is_some(), ..self.build() },
+                Build {
+                    keeps_tree: product.suite.is_some() || self.plan.goal == Goal::Visit,
+                    ..self.build()
+                },
                 slot,
             )?),
             Step::Audit(_) => self.audit()?,
@@ -56,40 +61,30 @@ impl Work<'_> {
                 let fixtures = product.fixtures.as_ref().context("there are no fixtures")?;
                 Output::Fixtures(fixtures::make(self.build(), fixtures, slot)?)
             }
-            Step::Check { name, host_build, .. } => Output::Checked(self.check(name, *host_build)?),
-            Step::CargoTest(_) => {
-                Output::Checked(Checks { results: vec![self.own_tests()?], ..Checks::default() })
+            Step::Check { name, host_build, .. } => {
+                Output::Checked(self.check(name, *host_build)?.perform()?)
             }
-            Step::Suite(_) => {
-                let run = SuiteRun {
-                    recipe: &*product.recipe,
-                    suite: product.suite.as_ref().context("there is no suite")?,
-                    build: self.build(),
-                    bench: self.bench,
-                    subject: self.subject(),
-                    slot,
-                };
-                Output::Checked(run.perform()?)
+            Step::CargoTest(_) => Output::Checked(Checks::of(self.own_tests()?)),
+            Step::Suite(_) => Output::Checked(self.suite()?.perform()?),
+            Step::CheckInstalled(_, kind) => {
+                let mut results = self.check_installed(*kind)?;
+                Output::Checked(Checks {
+                    repeats: results.split_off(1),
+                    results,
+                    ..Checks::default()
+                })
             }
-            Step::CheckInstalled(_, kind) => Output::Checked(Checks {
-                results: self.check_installed(*kind)?,
-                ..Checks::default()
-            }),
-            Step::Image(_) => Output::Image(self.image()?),
+            Step::Image(_) => Output::Image(self.image()?.into()),
             Step::CheckImage(_) => {
                 let (check, subject) = self.inputs.image().check.clone();
-                let results = vec![self.bench.check(&check, &subject, slot)?];
-                Output::Checked(Checks {
-                    results,
-                    baseline_pass: None,
-                    portable: Some((check, subject)),
-                })
+                let checks = Checks::of(self.bench.check(&check, &subject, slot)?);
+                Output::Checked(Checks { portable: vec![(check, subject)], ..checks })
             }
             Step::Provision(_) | Step::Seal => bail!("this step belongs to no product"),
         })
     }
 
-    fn product(&self) -> &Product {
+    pub fn product(&self) -> &Product {
         &self.products[&self.cell.product]
     }
 
@@ -97,12 +92,13 @@ impl Work<'_> {
         self.product().baseline(self.cell.target.arch)
     }
 
-    fn build(&self) -> Build<'_> {
+    pub fn build(&self) -> Build<'_> {
         let (product, target) = (self.product(), self.cell.target);
         Build {
             shop: self.shop,
             target,
             cpu: self.cpu(),
+            emulation: None,
             version: &product.version,
             settings: product.settings(target),
             glibc_floor: product.glibc_floor(target),
@@ -113,9 +109,10 @@ impl Work<'_> {
         }
     }
 
-    fn subject(&self) -> Subject {
+    pub fn subject(&self) -> Subject {
         Subject {
             libraries: self.inputs.libraries(self.cell),
+            debug_files: Some(self.inputs.artifact(self.cell, ArtifactKind::Debug).1.clone()),
             ..Subject::of(self.inputs.tarball(self.cell).clone(), self.cpu())
         }
     }
@@ -199,7 +196,7 @@ impl Work<'_> {
         })
     }
 
-    fn check(&self, name: &str, host_build: Option<Target>) -> Result<Checks> {
+    pub fn check(&self, name: &str, host_build: Option<Target>) -> Result<CheckRun<'_>> {
         let check = self.product().checks.iter().find(|check| check.name == name);
         let check = check.context("there is no such check")?;
         let subject = Subject {
@@ -212,17 +209,30 @@ impl Work<'_> {
             fixtures: self.inputs.fixtures(),
             ..self.subject()
         };
-        let usual = self.bench.check(check, &subject, self.slot)?;
-        let again =
-            self.slot.beside(format!("baseline/{}/{}/{name}", self.cell.product, self.cell.target));
-        let mut on_baseline = baseline::run(self.bench, check, &subject, &usual.record, &again)?;
-        let baseline_pass =
-            on_baseline.take_if(|it| it.record.outcome == Outcome::Passed).map(|it| it.record);
-        Ok(Checks {
-            results: iter::once(usual).chain(on_baseline).collect(),
-            baseline_pass,
-            portable: Some((check.clone(), subject)),
+        Ok(CheckRun { check, subject, choice: self.choice(), bench: self.bench, slot: self.slot })
+    }
+
+    pub fn suite(&self) -> Result<SuiteRun<'_>> {
+        Ok(SuiteRun {
+            recipe: &*self.product().recipe,
+            suite: self.product().suite.as_ref().context("there is no suite")?,
+            build: self.build(),
+            choice: self.choice(),
+            bench: self.bench,
+            subject: self.subject(),
+            slot: self.slot,
         })
+    }
+
+    fn choice(&self) -> Choice<'_> {
+        Choice {
+            product: self.product(),
+            target: self.cell.target,
+            runners: self.bench.runners,
+            has_vectors: self.inputs.tarball(self.cell).0.linkage.has_riscv_vectors(),
+            asked: &self.plan.cpus,
+            is_release: self.plan.goal == Goal::Seal,
+        }
     }
 
     fn own_tests(&self) -> Result<Checked> {
@@ -256,7 +266,7 @@ impl Work<'_> {
             },
             smoke_checks: product
                 .checks_on(self.cell.target)
-                .filter(|it| it.is_plain_smoke())
+                .filter(|it| it.is_plain_smoke() && self.choice().runs(&it.cpus, &[]).usual)
                 .collect(),
         };
         installation.check(self.bench, self.slot)

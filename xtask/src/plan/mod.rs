@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use build::Builder;
 use build::system::cargo;
-use model::{Arch, Cell, Check, Mistake, Need, Program, Runner, Target, Tool};
+use model::{Arch, Cell, Check, Cpu, Mistake, Need, Program, Runner, Target, Tool};
 
 use crate::config::{Config, Product};
 
@@ -21,6 +21,8 @@ pub use self::step::Step;
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Goal {
     Package,
+    /// A person or a command gets to work in a build and its tarball.
+    Visit,
     Check,
     Seal,
 }
@@ -34,6 +36,9 @@ pub struct Planned {
 
 pub struct Plan {
     pub cells: Vec<Cell>,
+    pub goal: Goal,
+    /// Those of `--cpu`.
+    pub cpus: Vec<Cpu>,
     pub steps: Vec<Planned>,
 }
 
@@ -47,6 +52,10 @@ impl Plan {
                 || selection.has_cargo_test(product, cell.target)
                 || !selection.checks(product, cell.target).is_empty()
         });
+        if goal == Goal::Check && !selection.cpus.is_empty() {
+            cells
+                .retain(|cell| selection.cpus.iter().any(|cpu| cpu.row().arch == cell.target.arch));
+        }
         // What a tarball carries is part of its release, and has to pass its own checks.
         let carried = cells.iter().flat_map(|cell| config.products[&cell.product].carries.values());
         let carried = BTreeSet::from_iter(carried.flat_map(|key| config.products[key].cells()));
@@ -70,19 +79,8 @@ impl Plan {
                     || selection.targets.is_empty()
                     || selection.targets.contains(&target)
             };
-            let hosts = product
-                .targets
-                .iter()
-                .copied()
-                .filter(|&target| target.arch.is_host() && may_build(target));
-            let host_build = hosts.min_by_key(|target| target.libc != cell.target.libc);
             for check in selection.checks(product, cell.target) {
-                draft.check(
-                    product,
-                    cell,
-                    check,
-                    host_build.filter(|_| check.needs.contains(&Need::HostBuild)),
-                );
+                draft.check(product, cell, check, host_build(product, cell, check, may_build));
             }
             if selection.has_suite(product) {
                 draft.own_tests(Step::Suite(cell.clone()), product, cell);
@@ -99,7 +97,24 @@ impl Plan {
             }
             draft.add(Step::Seal, [], Vec::new());
         }
-        Ok(Plan { cells, steps: draft.finish() })
+        Ok(Plan { cells, goal, cpus: selection.cpus.clone(), steps: draft.finish() })
+    }
+
+    /// What a visit needs. The last step is the visit itself, with the inputs of `check`.
+    pub fn for_visit(config: &Config, cell: &Cell, check: Option<&Check>) -> Plan {
+        let mut draft = Draft { config, steps: Vec::new(), indexes: BTreeMap::new() };
+        let product = &config.products[&cell.product];
+        if let Some(check) = check {
+            draft.check(product, cell, check, host_build(product, cell, check, |_| true));
+        } else {
+            draft.own_tests(Step::Suite(cell.clone()), product, cell);
+        }
+        Plan {
+            cells: vec![cell.clone()],
+            goal: Goal::Visit,
+            cpus: Vec::new(),
+            steps: draft.finish(),
+        }
     }
 
     /// Its cells, and those that it builds only for their sake.
@@ -249,6 +264,18 @@ impl Draft<'_> {
     }
 }
 
+/// The target of the build for the host's CPU, if `check` needs one.
+fn host_build(
+    product: &Product,
+    cell: &Cell,
+    check: &Check,
+    may_build: impl Fn(Target) -> bool,
+) -> Option<Target> {
+    let hosts = product.targets.iter().copied().filter(|&it| it.arch.is_host() && may_build(it));
+    let nearest = hosts.min_by_key(|target| target.libc != cell.target.libc);
+    nearest.filter(|_| check.needs.contains(&Need::HostBuild))
+}
+
 /// What compiling and linking take with any build system.
 fn compilers(builder: Builder, target: Target) -> [Tool; 2] {
     [builder.compiler(target), Tool::Objcopy]
@@ -268,7 +295,7 @@ mod tests {
         let selection = Selection {
             products: products.iter().map(|it| it.to_string()).collect(),
             targets: targets.iter().map(|it| it.parse().unwrap()).collect(),
-            checks: Vec::new(),
+            ..Selection::default()
         };
         Plan::new(&load(SMALLEST).unwrap(), &selection, Goal::Seal)
     }

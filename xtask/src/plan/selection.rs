@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use model::{Cell, Check, Mistake, Target, suggest};
+use model::{Cell, Check, Cpu, Mistake, Target, suggest};
 
 use crate::config::{CARGO_TEST, Config, Product, SUITE};
 
@@ -14,6 +14,7 @@ pub struct Selection {
     pub products: Vec<String>,
     pub targets: Vec<Target>,
     pub checks: Vec<String>,
+    pub cpus: Vec<Cpu>,
 }
 
 impl Selection {
@@ -37,9 +38,19 @@ impl Selection {
             products.push(&found.ok_or_else(unknown)?.key);
         }
         let mut cells = config.cells();
-        cells.retain(|cell| products.is_empty() || products.contains(&&cell.product));
+        let is_named =
+            |cell: &Cell| products.iter().any(|key| config.products[&cell.product].is_from(key));
+        cells.retain(|cell| products.is_empty() || is_named(cell));
         let offered: BTreeSet<String> = cells.iter().map(|cell| cell.target.to_string()).collect();
         cells.retain(|cell| self.targets.is_empty() || self.targets.contains(&cell.target));
+        for cpu in &self.cpus {
+            let arch = cpu.row().arch;
+            if cells.iter().all(|cell| cell.target.arch != arch) {
+                return Err(Mistake(format!(
+                    "`{cpu}` is for {arch}, and this run has no such target"
+                )));
+            }
+        }
         if cells.is_empty() {
             let offered = Vec::from_iter(offered).join(", ");
             return Err(Mistake(format!(

@@ -52,14 +52,15 @@ impl Machines {
         }
         // RISE ignores a job that has any label besides its own.
         if value.trim().eq_ignore_ascii_case("rise") {
-            riscv64_labels = vec![Arch::RISCV64.row().ci_label.to_owned()];
+            riscv64_labels = Vec::from_iter(Arch::RISCV64.row().ci_label.map(str::to_owned));
         }
         Ok(Machines { riscv64_labels })
     }
 
     /// The CPU of the machine that checks `arch`.
     pub fn cpu_for(&self, arch: Arch) -> Arch {
-        if !arch.row().has_free_ci && self.riscv64_labels.is_empty() { Arch::X64 } else { arch }
+        let is_offered = arch.row().ci_label.is_some() && !self.riscv64_labels.is_empty();
+        if arch.row().has_free_ci || is_offered { arch } else { Arch::X64 }
     }
 
     /// A job for each architecture with checks, and one for each musl JVM that they need.
@@ -99,7 +100,7 @@ impl Machines {
 
     fn job(&self, arch: Arch, musl_jvm: Option<u16>) -> Job {
         let cpu = self.cpu_for(arch);
-        let shared_label = cpu.row().ci_label.to_owned();
+        let shared_label = cpu.row().ci_label.unwrap_or_default().to_owned();
         let runs_on = if !cpu.row().has_free_ci {
             self.riscv64_labels.clone()
         } else {

@@ -45,7 +45,7 @@ fn run_with_podman(project: &Project, image: &str) {
     let cache = std::env::var_os("XDG_CACHE_HOME")
         .map_or(std::env::home_dir().unwrap().join(".cache"), PathBuf::from);
     let qemu = cache.join(format!(
-        "tierone/debian13-qemu-user-{}/usr/bin/qemu-riscv64",
+        "tierone/debian13-qemu-user-for-5-{}/usr/bin/qemu-riscv64",
         NATIVE.trim_end_matches("-gnu")
     ));
     let run = format!(

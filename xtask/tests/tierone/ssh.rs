@@ -159,6 +159,26 @@ fn a_pass_on_a_newer_board_does_not_cover_the_baseline() {
 }
 
 #[test]
+fn a_board_gets_only_the_builds_that_it_can_run() {
+    let project = Project::tool();
+    let Some(board) = Board::beside(&project).filter(|_| has_avx2()) else {
+        return;
+    };
+    project.replace("matrix.toml", "files =", "profiles = [\"x86-64-v2\", \"x86-64-v3\"]\nfiles =");
+    project.shell("sed 's/ avx2//' /proc/cpuinfo >../cpuinfo").succeeds();
+    let (older, config) = (project.scratch.path().join("cpuinfo"), "../board/sshd_config");
+    let inside = format!("mount --bind {} /proc/cpuinfo && exec sh -c \"$0\"", older.display());
+    project.append(
+        config,
+        &format!("ForceCommand unshare -rm sh -c '{inside}' \"$SSH_ORIGINAL_COMMAND\"\n"),
+    );
+    board.release(&project, "ssh:board").succeeds();
+    let manifest = project.manifest();
+    let runners = manifest["checks"].as_array().unwrap().iter().map(|it| &it["runner"]);
+    assert_eq!(Vec::from_iter(runners), ["ssh", "ssh", "qemu-user"]);
+}
+
+#[test]
 fn a_boards_log_is_capped_and_kill_0_spares_its_job() {
     let project = with_script(FLOOD_AND_KILL, "expect = \"needle\"");
     let Some(board) = Board::beside(&project) else {

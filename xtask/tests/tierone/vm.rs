@@ -48,6 +48,16 @@ fn a_check_that_needs_perf_events_runs_on_a_real_riscv64_kernel() {
 }
 
 #[test]
+fn a_real_kernel_tells_its_extensions_and_the_length_of_its_vectors() {
+    let project = crate::vectors::summing("", &["right"]);
+    project.append("matrix.toml", "cpus = [\"rva23-v256\"]\nexpect = \"256 bits\"\n");
+    project.run("release --runner vm").succeeds();
+    let check = &project.manifest()["checks"][0];
+    assert_eq!((&check["runner"], &check["vector_bits"]), (&"vm".into(), &256.into()));
+    assert!(check["isa"].as_str().unwrap().contains("_zvbb"), "{check}");
+}
+
+#[test]
 fn the_vm_returns_logs_ends_hangs_and_fails_a_check_that_brings_it_down() {
     let project = with_script("eval \"$2\"", "");
     let scripts = [

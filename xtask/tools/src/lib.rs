@@ -2,6 +2,7 @@
 
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+mod cross_libc;
 pub mod lock;
 pub mod packages;
 pub mod pins;

@@ -9,6 +9,8 @@ use xshell::cmd;
 use model::{Arch, Libc, Target};
 use sys::{files, process};
 
+use crate::cross_libc;
+
 /// One control record per package, where distroless images keep them and scanners look.
 const RECORDS: &str = "var/lib/dpkg/status.d";
 
@@ -28,6 +30,7 @@ impl Rootfs {
                 .with_context(|| format!("{} has no name", deb.display()))?;
             files::write(&dir.join(RECORDS).join(name), format!("{record}\n"))?;
         }
+        cross_libc::link(dir)?;
         root.link_merged_usr()?;
         root.make_links_relative()?;
         Ok(root)

@@ -50,7 +50,7 @@ impl Tools {
             Tool::Make => system::status("make", Package::Named("make")),
             Tool::Git => system::status("git", Package::Named("git")),
             Tool::Gcc(arch) => {
-                system::status(&format!("{}-linux-gnu-gcc", arch.row().machine), Package::Gcc(arch))
+                system::status(&format!("{}-linux-gnu-gcc", arch.row().gnu), Package::Gcc(arch))
             }
             Tool::DebianGcc(arch) => debian_gcc::packages(arch).status(shelf),
             Tool::ContainerEngine => cross::engine_status(),

@@ -1,6 +1,7 @@
 //! The build of any system that works in a private copy of the source, so that the source stays clean.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -306,6 +307,16 @@ impl<S: Steps> Recipe for TreeRecipe<S> {
 
     fn builds_while_testing(&self, suite: &Suite) -> bool {
         S::BUILDS_WHILE_TESTING || suite.run.is_some()
+    }
+
+    fn visit(&self, built: Built, program: &OsStr) -> Result<(Command, World)> {
+        let log = built.slot.log();
+        let tree = self.kept_tree(built, &log)?;
+        let (mut command, dir) = (tree.command(program)?, self.steps.test_folder(&tree));
+        // A build that failed may not have come as far.
+        command.current_dir(if dir.exists() { &dir } else { &tree.source });
+        command.env("TIERONE_SOURCE", &tree.source);
+        Ok((command, tree.world))
     }
 
     fn folder(&self, shop: &Workshop) -> Result<PathBuf> {

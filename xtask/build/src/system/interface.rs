@@ -1,9 +1,11 @@
 //! What a build system has to do.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Result, bail};
 use schemars::{Schema, SchemaGenerator};
@@ -11,7 +13,7 @@ use schemars::{Schema, SchemaGenerator};
 use model::suite::{Ran, Suite};
 use model::{About, Component, Mistake, Spanned, Target, Text, Tool, Unread};
 use sys::Slot;
-use tools::Tools;
+use tools::{Tools, World};
 
 use super::draft::Request;
 use crate::order::{Build, Promise};
@@ -108,6 +110,10 @@ pub trait Recipe: fmt::Debug + Send + Sync {
 
     /// Whether only running the suite builds its programs.
     fn builds_while_testing(&self, suite: &Suite) -> bool;
+
+    /// A command for `program` with the build's compilers, which starts where its tests do, and the
+    /// world of those tests.
+    fn visit(&self, built: Built, program: &OsStr) -> Result<(Command, World)>;
 
     /// The folder of its source, to read in.
     fn folder(&self, shop: &Workshop) -> Result<PathBuf> {

@@ -51,12 +51,13 @@ impl CTools {
         let link_library = if has_siblings { link_program } else { PLAIN };
         let cached =
             source.map(|it| it.cache.launcher(dir, build.shop)).transpose()?.unwrap_or_default();
+        let first = process::join(["-g".to_owned()].into_iter().chain(settings.march()));
         let compiler = |command: &str| {
             format!(
                 "root={root}\n\
                  ask() {{ exec {command} {questions} \"$@\"; }}\n\
-                 compile() {{ exec {cached} {command} -g \"$@\" {cflags}; }}\n\
-                 link() {{ exec {command} -g \"$@\" {BUILD_ID} {ldflags} {cflags}; }}\n\
+                 compile() {{ exec {cached} {command} {first} \"$@\" {cflags}; }}\n\
+                 link() {{ exec {command} {first} \"$@\" {BUILD_ID} {ldflags} {cflags}; }}\n\
                  link_library() {{ {link_library}; }}\n\
                  link_program() {{ {link_program}; }}\n\n{}",
                 include_str!("c_tools.sh")

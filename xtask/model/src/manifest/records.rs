@@ -15,6 +15,9 @@ pub struct Artifact {
     pub target: Target,
     pub kind: ArtifactKind,
     pub version: String,
+    /// The CPU that it was built for, if it is a further build of a product. `product` then ends with that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
     pub sha256: String,
     pub size: u64,
     #[serde(flatten)]
@@ -47,6 +50,9 @@ pub struct Linkage {
     /// The Debian 13 package of each of those that came from one, besides the C library's own.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub packages: BTreeMap<String, String>,
+    /// What each file holds code for beyond the architecture's oldest CPU, if anything.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub extensions: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,6 +71,14 @@ pub struct CheckRecord {
     pub kernel: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu: Option<String>,
+    /// The CPU that was asked for by name. Without one, the check is for the baseline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub named_cpu: Option<String>,
+    /// The extensions that the runner's kernel lists, and the length of its vectors.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub isa: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vector_bits: Option<u32>,
     pub outcome: Outcome,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -129,6 +143,12 @@ impl Artifact {
     }
 }
 
+impl Linkage {
+    pub fn has_riscv_vectors(&self) -> bool {
+        self.extensions.values().flatten().any(|name| name == "v" || name.starts_with("zve"))
+    }
+}
+
 impl ArtifactKind {
     /// Its word in the manifest.
     pub fn id(self) -> String {
@@ -152,6 +172,9 @@ impl CheckRecord {
             emulated: [Runner::QemuUser.name(), Runner::Vm.name()].contains(&runner),
             kernel: None,
             cpu: None,
+            named_cpu: None,
+            isa: None,
+            vector_bits: None,
             outcome: Outcome::Skipped,
             reason: None,
             artifact_sha256: artifact.sha256.clone(),
@@ -173,7 +196,9 @@ impl CheckRecord {
     pub fn place(&self) -> String {
         let runner = self.runner.clone() + if self.emulated { " (emulated)" } else { "" };
         let kernel = self.kernel.as_ref().map(|release| format!("Linux {release}"));
-        Vec::from_iter([Some(runner), self.cpu.clone(), kernel].into_iter().flatten()).join(", ")
+        let vectors = self.vector_bits.map(|bits| format!("VLEN {bits}"));
+        Vec::from_iter([Some(runner), self.cpu.clone(), vectors, kernel].into_iter().flatten())
+            .join(", ")
     }
 
     pub fn cell(&self) -> Cell {

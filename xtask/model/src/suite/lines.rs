@@ -112,6 +112,7 @@ mod tests {
             "SKIP: c",
         ];
         let suite = Suite {
+            cpus: Vec::new(),
             run: None,
             skip: [("skipped".to_owned(), String::new())].into(),
             timeout: 1,

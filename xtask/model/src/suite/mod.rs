@@ -6,4 +6,4 @@ mod settings;
 
 pub use self::lines::{RESULT_LINES, read};
 pub use self::portable::{Expectations, Portable, Shard, Test};
-pub use self::settings::{RAN_NOTHING, Ran, Suite, fault, patience};
+pub use self::settings::{EMULATION_FACTOR, RAN_NOTHING, Ran, Suite, fault, patience};

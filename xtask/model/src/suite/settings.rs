@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::cpu::Cpu;
 use crate::manifest::{Outcome, TestRecord};
 use crate::target::Target;
 
 /// How much longer everything may take under an emulator.
-const EMULATION_FACTOR: u64 = 10;
+pub const EMULATION_FACTOR: u64 = 10;
 pub const RAN_NOTHING: &str = "it ran no test; turn the tests on in the build's options, or name their command in `suite.run`";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,6 +24,9 @@ pub struct Suite {
     /// How many jobs of a workflow share it. That changes no result.
     #[serde(skip)]
     pub shards: usize,
+    /// The CPUs that `matrix.toml` names for it.
+    #[serde(skip)]
+    pub cpus: Vec<Cpu>,
 }
 
 /// What came of running a suite.

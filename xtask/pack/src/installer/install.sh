@@ -2,7 +2,8 @@
 # Installs this release's programs for this machine. `--help` lists the options.
 set -eu
 
-# Each line of `tarballs` is: product, name, CPU, libc, oldest glibc, SHA-256, file.
+# Each line of `tarballs` is: product, name, CPU, libc, oldest glibc, SHA-256, file. That of a build for
+# a profile goes on with the profile and its words in /proc/cpuinfo, and follows those of older CPUs.
 # FACTS
 
 usage() {
@@ -13,7 +14,8 @@ Usage: install.sh [OPTIONS] [PRODUCT...]     (default: every product)
 
   --prefix DIR    install under DIR (default: /usr/local for root, else ~/.local)
   --from PLACE    the URL or folder that holds the tarballs
-  --arch CPU      x64, arm64 or riscv64 (default: this machine's)
+  --arch CPU      such as x64, arm64 or riscv64 (default: this machine's)
+  --profile NAME  the build for this CPU, such as rva23, or none (default: the best that runs here)
   --libc LIBC     gnu or musl (default: gnu if this machine's glibc is new enough)
 END
 }
@@ -36,10 +38,24 @@ has_glibc() {
     }'
 }
 
-# Prints the line of product $1 for libc $2.
+# Prints the best line of product $1 for libc $2.
 line_for() {
-    echo "$tarballs" | awk -v product="$1" -v arch="$arch" -v libc="$2" \
-        '$1 == product && $3 == arch && $4 == libc'
+    echo "$tarballs" | awk -v product="$1" -v arch="$arch" -v libc="$2" -v profile="$profile" -v has=" $features " '
+        function runs(words, list, at) {
+            for (at = split(words, list, ","); at > 0; at--) if (!index(has, " " list[at] " ")) return 0
+            return 1
+        }
+        $1 == product && $3 == arch && $4 == libc && (profile == "" ? runs($9) : profile == ($8 == "" ? "none" : $8)) { best = $0 }
+        END { if (best != "") print best }'
+}
+
+# RISC-V writes its first extensions as single letters in one word, as in rv64imafdcv_zba.
+own_features() {
+    awk -F': *' '/^(isa|Features|flags)[ \t]*:/ {
+        if (!sub(/^rv64/, "", $2)) { print $2; exit }
+        letters = $2; sub(/_.*/, "", letters); gsub(/./, "& ", letters); gsub(/_/, " ", $2)
+        print letters $2; exit
+    }' /proc/cpuinfo 2>/dev/null || true
 }
 
 choose() {
@@ -122,7 +138,7 @@ install() {
 }
 
 parse_arguments() {
-    prefix='' from='' arch='' libc='' wanted=''
+    prefix='' from='' arch='' libc='' wanted='' profile='' features=''
     while [ $# -gt 0 ]; do
         case $1 in
         -h | --help) usage && exit ;;
@@ -138,6 +154,7 @@ parse_arguments() {
         --prefix) prefix=$value ;;
         --from) from=${value%/} ;;
         --arch) arch=$value ;;
+        --profile) profile=$(echo "$value" | tr '[:upper:]' '[:lower:]') ;;
         --libc) libc=$(echo "$value" | tr '[:upper:]' '[:lower:]' | sed 's/^glibc$/gnu/') ;;
         product)
             key=$(echo "$tarballs" | awk -v name="$value" '$1 == name || $2 == name { print $1; exit }')
@@ -153,7 +170,7 @@ parse_arguments() {
 choose_defaults() {
     if [ -z "$arch" ]; then
         [ "$(uname -s)" = Linux ] || fail "$release is for Linux, and this is $(uname -s)"
-        arch=$(uname -m)
+        arch=$(uname -m) features=$(own_features)
     fi
     arch=$(echo "$arch" | tr '[:upper:]' '[:lower:]')
     for pair in $machines; do
@@ -175,11 +192,11 @@ main() {
     chosen=''
     for product in $wanted; do
         line=$(choose "$product")
-        [ -n "$line" ] || fail "$release has no build of $product for $arch and ${libc:-the C library of this machine}"
+        [ -n "$line" ] || fail "$release has no build of $product for $arch${profile:+ ($profile)} and ${libc:-the C library of this machine}"
         chosen="$chosen$line
 "
     done
-    if [ -z "$from" ] && [ -f "$0" ] && [ -f "$(dirname -- "$0")/${line##* }" ]; then
+    if [ -z "$from" ] && [ -f "$0" ] && [ -f "$(dirname -- "$0")/$(echo "$line" | cut -d' ' -f7)" ]; then
         from=$(dirname -- "$0")
     fi
     from=${from:-$release_url}

@@ -1,7 +1,7 @@
 //! `install.sh`, which carries the checksums of its own release.
 
-use model::Arch;
-use model::manifest::Manifest;
+use model::manifest::{Artifact, Manifest};
+use model::{Arch, Cpu};
 use sys::digest;
 use sys::process::quote;
 
@@ -9,15 +9,25 @@ pub const FILE_NAME: &str = "install.sh";
 const TEMPLATE: &str = include_str!("install.sh");
 
 pub fn render(manifest: &Manifest) -> String {
-    let tarballs = manifest.tarballs().map(|it| {
+    let profile = |it: &Artifact| it.profile.as_ref().and_then(|name| name.parse::<Cpu>().ok());
+    let mut tarballs = Vec::from_iter(manifest.tarballs());
+    tarballs.sort_by_key(|it| profile(it));
+    let tarballs = tarballs.into_iter().map(|it| {
+        let (product, needs) = match profile(it) {
+            None => (&*it.product, String::new()),
+            Some(cpu) => (
+                it.product.strip_suffix(&format!("-{cpu}")).unwrap_or(&it.product),
+                format!(" {cpu} {}", Vec::from_iter(cpu.features()).join(",")),
+            ),
+        };
         let floor = it.linkage.glibc_floor.map_or("-".to_owned(), |floor| floor.to_string());
         let name = it
             .name
             .rsplit_once(&format!("-{}-linux-", it.version))
-            .map_or(&*it.product, |(name, _)| name);
+            .map_or(product, |(name, _)| name);
         format!(
-            "\n{} {name} {} {} {floor} {} {}",
-            it.product, it.target.arch, it.target.libc, it.sha256, it.name
+            "\n{product} {name} {} {} {floor} {} {}{needs}",
+            it.target.arch, it.target.libc, it.sha256, it.name
         )
     });
     let machines = Vec::from_iter(

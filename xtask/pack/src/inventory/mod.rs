@@ -42,7 +42,12 @@ impl Inventory {
             for libc in Libc::ALL {
                 files::write(&out.join(libc.id()), notices::render(product, &components, libc))?;
             }
-            let name = format!("{}-{}.cdx.json", product.name, product.version);
+            let name = format!(
+                "{}-{}{}.cdx.json",
+                product.name,
+                product.version,
+                product.profile_suffix()
+            );
             let sbom = sbom::render(product, &components);
             files::write(&out.join(&name), &sbom)?;
             Ok(Extra::of(&name, sbom.as_bytes()))

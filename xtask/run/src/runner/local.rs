@@ -11,7 +11,7 @@ use model::{Arch, Cpu, Libc, Need, Runner, Tool};
 use sys::process::{self, CappedLog, supervisor};
 use sys::{elf, env, files};
 use tools::rootfs::Rootfs;
-use tools::world::host;
+use tools::world::{Emulation, host};
 use tools::{Tools, World};
 
 use super::wrap;
@@ -19,27 +19,40 @@ use crate::job::{Finished, Job};
 use crate::machine::Machine;
 use crate::verdict::SKIP_STATUS;
 
-pub fn run(runner: &Runner, tools: &Tools, job: &Job) -> Result<Finished> {
-    let model = job.strict.map_or(job.cpu.row().qemu, |strict| strict.model);
-    let world = world(runner, tools, job)?.with_model(model);
+/// The command for `program` as a part of `job`, and the world to run it in.
+pub fn prepare(
+    runner: &Runner,
+    tools: &Tools,
+    job: &Job,
+    program: &Path,
+) -> Result<(Command, World)> {
+    let usual = Emulation::of(job.cpu);
+    let emulation = job.emulation.unwrap_or(&usual);
+    let world = world(runner, tools, job, emulation)?;
     let emulator = &match runner {
         // The world has a root with the job's libraries, but only for another CPU.
-        Runner::QemuUser => match emulator(tools, job.target.arch, model)? {
+        Runner::QemuUser => match emulator(tools, job.target.arch, emulation)? {
             words if job.target.arch.is_host() => with_libraries(words, job.libraries),
             _ => world.launcher(),
         },
         _ => Vec::new(),
     };
-    let exec =
-        job.strict.map(|strict| wrap::programs(job, emulator, strict.witness)).transpose()?;
+    let witness = job.witness.as_ref().filter(|_| !emulator.is_empty());
+    let exec = witness.map(|witness| wrap::programs(job, emulator, witness)).transpose()?;
 
     // A script runs on the host's shell.
-    let mut words = if elf::is_elf(&job.program) { emulator.to_vec() } else { Vec::new() };
-    words.push(job.program.clone());
+    let is_targets = program == job.program && elf::is_elf(program);
+    let mut words = if is_targets { emulator.to_vec() } else { Vec::new() };
+    words.push(program.to_owned());
     let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).args(job.args).current_dir(&job.tarball);
+    command.args(&words[1..]).current_dir(&job.tarball);
     describe_target(&mut command, tools, job, emulator, exec)?;
+    Ok((command, world))
+}
 
+pub fn run(runner: &Runner, tools: &Tools, job: &Job) -> Result<Finished> {
+    let (mut command, world) = prepare(runner, tools, job, &job.program)?;
+    command.args(job.args);
     let mut log = CappedLog::open(&job.log, job.expect)?;
     let started = Instant::now();
     let command = world.enter(&command, Some(job.time_limit));
@@ -58,7 +71,7 @@ pub fn run(runner: &Runner, tools: &Tools, job: &Job) -> Result<Finished> {
     })
 }
 
-fn world(runner: &Runner, tools: &Tools, job: &Job) -> Result<World> {
+fn world(runner: &Runner, tools: &Tools, job: &Job, emulation: &Emulation) -> Result<World> {
     // An image brings its own libraries, and its check starts their loader.
     let is_image = job.tarball.join("usr/lib").exists();
     let is_too_new = |path: &Path| host::is_too_old_for(job.target, path);
@@ -71,7 +84,10 @@ fn world(runner: &Runner, tools: &Tools, job: &Job) -> Result<World> {
     let root =
         lacks_libc.then(|| tools.get_if_possible(Tool::Sysroot(job.target.arch)).ok()).flatten();
     let root = root.as_ref().map(|it| it.path.as_path());
-    let mut world = World::new(tools, job.target, job.cpu, root, &job.scratch)?;
+    let mut world = match job.target.arch.is_host() {
+        true => World::new(tools, job.target, job.cpu, root, &job.scratch)?,
+        false => World::emulated(tools, job.target, emulation, root, &job.scratch)?,
+    };
     // Those libraries may need the emulator's glibc, and would break the host's own programs.
     let is_host_emulated = *runner == Runner::QemuUser && job.target.arch.is_host();
     if let Some(dir) = job.libraries.filter(|_| !is_host_emulated) {
@@ -89,12 +105,11 @@ fn with_libraries(mut emulator: Vec<PathBuf>, libraries: Option<&Path>) -> Vec<P
 
 /// The words that start a program on `cpu`.
 pub fn qemu_user(tools: &Tools, cpu: Cpu) -> Result<Vec<PathBuf>> {
-    emulator(tools, cpu.row().arch, cpu.row().qemu)
+    emulator(tools, cpu.row().arch, &Emulation::of(cpu))
 }
 
-fn emulator(tools: &Tools, arch: Arch, model: &str) -> Result<Vec<PathBuf>> {
-    let qemu = tools.qemu_user(arch)?;
-    Ok(vec![qemu, "-cpu".into(), model.into(), "-L".into(), tools.get(Tool::Sysroot(arch))?.path])
+fn emulator(tools: &Tools, arch: Arch, emulation: &Emulation) -> Result<Vec<PathBuf>> {
+    Ok(emulation.words(&tools.qemu_user(arch)?, &tools.get(Tool::Sysroot(arch))?.path))
 }
 
 /// Sets the variables that `tierone-testkit` reads.

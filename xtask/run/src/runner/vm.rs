@@ -183,7 +183,7 @@ fn userland(tools: &Tools, job: &Job) -> Result<String> {
 }
 
 fn qemu(tools: &Tools, cpu: Cpu, dir: &Path) -> Result<Command> {
-    let (arch, model) = (cpu.row().arch, cpu.row().qemu_system.unwrap_or(cpu.row().qemu));
+    let (arch, model) = (cpu.row().arch, cpu.in_vm());
     let board = arch.row().vm.as_ref().with_context(|| format!("there is no {arch} VM"))?;
     let root = Rootfs { dir: tools.get(Tool::QemuSystem(arch))?.path };
     let loader = root.own_loader(Arch::host().context("QEMU cannot run on this CPU")?);
@@ -193,7 +193,7 @@ fn qemu(tools: &Tools, cpu: Cpu, dir: &Path) -> Result<Command> {
         .arg(root.path(&format!("usr/bin/qemu-system-{}", arch.row().machine)))
         .current_dir(dir)
         .args(["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"])
-        .args(["-machine", "virt", "-cpu", model, "-smp", "2", "-m", "2G"])
+        .args(["-machine", "virt", "-cpu", &model, "-smp", "2", "-m", "2G"])
         .args(["-pidfile", "pid", "-initrd", "initramfs", "-kernel"])
         .arg(tools.get(Tool::Kernel(arch))?.path.join(KERNEL))
         .args(["-append", &format!("{} quiet panic=-1", board.kernel_arguments)])

@@ -67,14 +67,15 @@ fn changes(dir: &Path, manifest: &Manifest) -> Option<String> {
 
 fn tested_on(manifest: &Manifest) -> String {
     let grid = Grid::of(manifest);
-    let heads: String = grid.targets.iter().map(|target| format!(" {target} |")).collect();
+    let heads: String =
+        grid.columns.iter().map(|column| format!(" {} |", escape(&column.to_string()))).collect();
     let mut text =
-        format!("## Tested on\n\n| |{heads}\n|---|{}\n", "---|".repeat(grid.targets.len()));
+        format!("## Tested on\n\n| |{heads}\n|---|{}\n", "---|".repeat(grid.columns.len()));
     for (product, squares) in &grid.rows {
         let cells: String = grid
-            .targets
+            .columns
             .iter()
-            .map(|target| format!(" {} |", squares.get(target).map(square).unwrap_or_default()))
+            .map(|column| format!(" {} |", squares.get(column).map(square).unwrap_or_default()))
             .collect();
         text += &format!("| {} |{cells}\n", escape(product));
     }

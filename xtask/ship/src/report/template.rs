@@ -30,8 +30,8 @@ fn values(manifest: &Manifest) -> Value {
     let grid = Grid::of(manifest);
     let rows = grid.rows.iter().map(|(product, squares)| {
         let tarball = squares.values().find_map(|it| it.tarball);
-        let squares = grid.targets.iter().map(|target| {
-            squares.get(target).map(|it| context! { target => Serde(target), ..square(it) })
+        let squares = grid.columns.iter().map(|column| {
+            squares.get(column).map(|it| context! { target => column.to_string(), ..square(it) })
         });
         let version = tarball.map_or("", |it| &it.version);
         context! { product, version, squares => Value::from_iter(squares) }
@@ -39,7 +39,7 @@ fn values(manifest: &Manifest) -> Value {
     let mut squares = grid.rows.values().flat_map(|row| row.values());
     context! {
         rows => Value::from_iter(rows),
-        targets => Serde(&grid.targets),
+        targets => Value::from_iter(grid.columns.iter().map(ToString::to_string)),
         tools => Serde(Vec::from_iter(&manifest.tools)),
         tarballs => manifest.tarballs().count(),
         checks => Value::from_iter(manifest.checks.iter().map(check)),
@@ -53,33 +53,35 @@ fn values(manifest: &Manifest) -> Value {
 fn square(square: &Square) -> Value {
     let tests = || square.checks.iter().flat_map(|check| &check.tests);
     context! {
-        standing => match square.standing() {
-            Standing::Passed => "passed",
-            Standing::Partial => "partial",
-            Standing::Failed => "failed",
-            Standing::NeverRan => "skipped",
-        },
-        verdict => square.verdict(),
-        required_skips => square.required_skips(),
-        runners => square.runners(),
-        tests => square.tests(),
-        all_tests => counts(|outcome| tests().filter(|it| it.outcome == outcome).count()),
-        emulated => square.checks.iter().filter(|it| it.ran() && it.emulated).count(),
-        libc => square.libc(),
-        tarball => Serde(square.tarball),
-        debug => Serde(square.debug),
-        failures => Serde(&square.failures),
-        failed_steps => square.failures.len(),
-        checks => Value::from_iter(square.checks.iter().copied().map(check)),
-        count => counts(|outcome| square.count(outcome)),
-    }
+           standing => match square.standing() {
+               Standing::Passed => "passed",
+               Standing::Partial => "partial",
+               Standing::Failed => "failed",
+               Standing::NeverRan => "skipped",
+           },
+           verdict => square.verdict(),
+           required_skips => square.required_skips(),
+           runners => square.runners(),
+           tests => square.tests(),
+           all_tests => counts(|outcome| tests().filter(|it| it.outcome == outcome).count()),
+           emulated => square.checks.iter().filter(|it| it.ran() && it.emulated).count(),
+           libc => square.libc(),
+    extensions => square.extensions(),
+           tarball => Serde(square.tarball),
+           debug => Serde(square.debug),
+           failures => Serde(&square.failures),
+           failed_steps => square.failures.len(),
+           checks => Value::from_iter(square.checks.iter().copied().map(check)),
+           count => counts(|outcome| square.count(outcome)),
+       }
 }
 
 fn check(check: &CheckRecord) -> Value {
     let reason = check.reason.as_deref().unwrap_or_default();
     let test = |it: &TestRecord| context! { reason => it.reason.as_deref().unwrap_or_default(), ..Serde(it) };
     let tests = Value::from_iter(check.tests.iter().map(test));
-    context! { tests, title => check.title(), place => check.place(), reason, ..Serde(check) }
+    let isa = check.isa.as_deref();
+    context! { tests, isa, title => check.title(), place => check.place(), reason, ..Serde(check) }
 }
 
 fn counts(count: impl Fn(Outcome) -> usize) -> Value {

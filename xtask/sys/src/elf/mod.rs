@@ -1,5 +1,6 @@
 //! What an ELF file needs from the machine that runs it.
 
+pub mod extensions;
 pub mod producers;
 pub mod riscv;
 
@@ -10,11 +11,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use fs_err::File;
 use object::read::elf::{Dyn, ElfFile64, FileHeader, ProgramHeader, SectionHeader, Sym};
-use object::{LittleEndian as LE, Object, ReadCache, ReadRef, elf};
+use object::{Endianness, Object, ReadCache, ReadRef, elf};
 
 #[derive(Clone, Debug, Default)]
 pub struct Elf {
     pub machine: u16,
+    pub is_big_endian: bool,
     pub flags: u32,
     pub kind: Kind,
     pub interpreter: Option<String>,
@@ -62,14 +64,15 @@ impl Elf {
     }
 
     fn parse<'a>(data: impl ReadRef<'a>) -> Result<Elf> {
-        if data.read_bytes_at(4, 2).is_ok_and(|class_and_order| class_and_order != [2, 1]) {
-            bail!("it is built for the wrong machine: not a 64-bit little-endian one");
+        if data.read_bytes_at(4, 1).is_ok_and(|class| class != [2]) {
+            bail!("it is built for the wrong machine: not a 64-bit one");
         }
-        let file = ElfFile64::<LE, _>::parse(data).context("it is a damaged ELF file")?;
-        let header = file.elf_header();
+        let file = ElfFile64::<Endianness, _>::parse(data).context("it is a damaged ELF file")?;
+        let (header, order) = (file.elf_header(), file.endian());
         let mut found = Elf {
-            machine: header.e_machine(LE).0,
-            flags: header.e_flags(LE).0,
+            machine: header.e_machine(order).0,
+            is_big_endian: order == Endianness::Big,
+            flags: header.e_flags(order).0,
             // Without a header that says otherwise, loaders make the stack executable.
             executable_stack: true,
             build_id: file.build_id()?.map(hex::encode),
@@ -77,33 +80,33 @@ impl Elf {
             ..Elf::default()
         };
         for segment in file.elf_program_headers() {
-            if let Some(interpreter) = segment.interpreter(LE, data)? {
+            if let Some(interpreter) = segment.interpreter(order, data)? {
                 found.interpreter = Some(text(interpreter));
             }
-            if segment.p_type(LE) == elf::PT_LOAD {
+            if segment.p_type(order) == elf::PT_LOAD {
                 // A page is mapped whole, so the address and the offset must agree within one.
-                let apart = segment.p_vaddr(LE).wrapping_sub(segment.p_offset(LE));
-                let page = 1 << (apart | segment.p_align(LE).max(1)).trailing_zeros();
+                let apart = segment.p_vaddr(order).wrapping_sub(segment.p_offset(order));
+                let page = 1 << (apart | segment.p_align(order).max(1)).trailing_zeros();
                 found.largest_page = Some(found.largest_page.map_or(page, |it| it.min(page)));
             }
-            if segment.p_type(LE) == elf::PT_GNU_STACK {
-                found.executable_stack = segment.p_flags(LE).0 & elf::PF_X.0 != 0;
+            if segment.p_type(order) == elf::PT_GNU_STACK {
+                found.executable_stack = segment.p_flags(order).0 & elf::PF_X.0 != 0;
             }
         }
         let dynamic = file.elf_dynamic_table()?;
         let mut position_independent_program = false;
         for entry in dynamic.dynamics() {
-            let string = || entry.string(LE, *dynamic.strings()).map(text);
-            match entry.tag(LE) {
+            let string = || entry.string(order, *dynamic.strings()).map(text);
+            match entry.tag(order) {
                 elf::DT_NEEDED => found.needed.push(string()?),
                 elf::DT_RUNPATH | elf::DT_RPATH => found.search_path = Some(string()?),
                 elf::DT_FLAGS_1 => {
-                    position_independent_program = entry.val(LE) & elf::DF_1_PIE.0 != 0
+                    position_independent_program = entry.val(order) & elf::DF_1_PIE.0 != 0
                 }
                 _ => {}
             }
         }
-        found.kind = match header.e_type(LE) {
+        found.kind = match header.e_type(order) {
             elf::ET_EXEC => Kind::Program,
             elf::ET_DYN if position_independent_program || found.interpreter.is_some() => {
                 Kind::Program
@@ -111,66 +114,73 @@ impl Elf {
             elf::ET_DYN => Kind::Library,
             _ => Kind::Other,
         };
-        if header.e_machine(LE) == elf::EM_RISCV {
+        if header.e_machine(order) == elf::EM_RISCV {
             let mut sections = file.elf_section_table().iter();
-            if let Some(section) = sections.find(|it| it.sh_type(LE) == elf::SHT_RISCV_ATTRIBUTES) {
-                found.riscv_isa = riscv::isa_attribute(section.data(LE, data)?)?;
+            if let Some(section) =
+                sections.find(|it| it.sh_type(order) == elf::SHT_RISCV_ATTRIBUTES)
+            {
+                found.riscv_isa = riscv::isa_attribute(section.data(order, data)?)?;
             }
         }
-        if header.e_machine(LE) == elf::EM_X86_64 {
+        if header.e_machine(order) == elf::EM_X86_64 {
             found.x64_level = x64_level(&file)?;
         }
         Ok(found)
     }
 }
 
-fn x64_level<'a, R: ReadRef<'a>>(file: &ElfFile64<'a, LE, R>) -> Result<Option<&'static str>> {
+fn x64_level<'a, R: ReadRef<'a>>(
+    file: &ElfFile64<'a, Endianness, R>,
+) -> Result<Option<&'static str>> {
     /// One for each bit of the property.
     const LEVELS: [&str; 4] = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"];
-    let Some((_, section)) = file.elf_section_table().section_by_name(LE, b".note.gnu.property")
+    let order = file.endian();
+    let Some((_, section)) = file.elf_section_table().section_by_name(order, b".note.gnu.property")
     else {
         return Ok(None);
     };
     let mut bits = 0;
-    for note in section.notes(LE, file.data())?.into_iter().flatten() {
-        for property in note?.gnu_properties(LE).into_iter().flatten() {
+    for note in section.notes(order, file.data())?.into_iter().flatten() {
+        for property in note?.gnu_properties(order).into_iter().flatten() {
             let property = property?;
             if property.pr_type() == elf::GNU_PROPERTY_X86_ISA_1_NEEDED {
-                bits |= property.data_u32(LE)?;
+                bits |= property.data_u32(order)?;
             }
         }
     }
     Ok(bits.checked_ilog2().and_then(|bit| LEVELS.get(bit as usize).copied()))
 }
 
-fn version_needs<'a, R: ReadRef<'a>>(file: &ElfFile64<'a, LE, R>) -> Result<Vec<VersionNeed>> {
-    let (sections, data) = (file.elf_section_table(), file.data());
-    let Some((libraries, link)) = sections.gnu_verneed(LE, data)? else {
+fn version_needs<'a, R: ReadRef<'a>>(
+    file: &ElfFile64<'a, Endianness, R>,
+) -> Result<Vec<VersionNeed>> {
+    let (sections, data, order) = (file.elf_section_table(), file.data(), file.endian());
+    let Some((libraries, link)) = sections.gnu_verneed(order, data)? else {
         return Ok(Vec::new());
     };
-    let strings = sections.strings(LE, data, link)?;
+    let strings = sections.strings(order, data, link)?;
     let mut needs = Vec::new();
     for library in libraries {
         let (library, versions) = library?;
         for version in versions {
             needs.push(VersionNeed {
-                library: text(library.file(LE, strings)?),
-                version: text(version?.name(LE, strings)?),
+                library: text(library.file(order, strings)?),
+                version: text(version?.name(order, strings)?),
                 symbols: Vec::new(),
             });
         }
     }
-    let Some(table) = sections.versions(LE, data)? else {
+    let Some(table) = sections.versions(order, data)? else {
         return Ok(needs);
     };
     let symbols = file.elf_dynamic_symbol_table();
     for (index, symbol) in symbols.enumerate() {
-        let Some(version) = table.version(table.version_index(LE, index).index())? else {
+        let Some(version) = table.version(table.version_index(order, index).index())? else {
             continue;
         };
         if let Some(need) = needs.iter_mut().find(|need| need.version.as_bytes() == version.name())
         {
-            need.symbols.push(text(symbol.name(LE, symbols.strings())?));
+            need.symbols.push(text(symbol.name(order, symbols.strings())?));
         }
     }
     Ok(needs)

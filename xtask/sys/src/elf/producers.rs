@@ -4,7 +4,7 @@ use std::path::Path;
 
 use fs_err::File;
 use object::read::elf::ElfFile64;
-use object::{LittleEndian as LE, Object, ObjectSection, ReadCache};
+use object::{Endianness, Object, ObjectSection, ReadCache};
 
 #[derive(Debug, PartialEq)]
 pub enum Producer {
@@ -18,8 +18,11 @@ pub enum Producer {
 pub fn of(path: &Path) -> Vec<Producer> {
     let read = || {
         let data = ReadCache::new(File::open(path).ok()?);
-        let strings =
-            ElfFile64::<LE, _>::parse(&data).ok()?.section_by_name(".debug_str")?.data().ok()?;
+        let strings = ElfFile64::<Endianness, _>::parse(&data)
+            .ok()?
+            .section_by_name(".debug_str")?
+            .data()
+            .ok()?;
         Some(
             strings
                 .split(|byte| *byte == 0)

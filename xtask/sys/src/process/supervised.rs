@@ -13,6 +13,7 @@ use duct::Expression;
 
 use super::capped::CappedLog;
 use super::detour::Detour;
+use super::supervisor::Leash;
 use super::words::describe;
 use super::{log_file, short, supervisor};
 
@@ -38,7 +39,21 @@ impl Supervised {
         limit: Option<Duration>,
         detour: Option<&Detour>,
     ) -> Supervised {
-        let own = supervisor::arguments(limit, detour).map(OsString::from);
+        let own = supervisor::arguments(Leash::Apart(limit), detour);
+        // Outside our process group, the supervisor survives Ctrl-C and can clean up.
+        Supervised::under(own, command).adjusted(|command| {
+            command.process_group(0);
+        })
+    }
+
+    /// For a command that a person works with. It can read the terminal, and Ctrl-C is for it alone.
+    pub fn at_terminal(command: &Command, detour: Option<&Detour>) -> Supervised {
+        supervisor::outlast_interrupts();
+        Supervised::under(supervisor::arguments(Leash::Terminal, detour), command)
+    }
+
+    fn under(own: [String; 4], command: &Command) -> Supervised {
+        let own = own.map(OsString::from);
         let words = iter::once(command.get_program()).chain(command.get_args());
         // Unlike the program's path, this name survives a rebuild of the program.
         let mut expression =
@@ -51,12 +66,7 @@ impl Supervised {
         if let Some(dir) = command.get_current_dir() {
             expression = expression.dir(dir);
         }
-        // Outside our process group, the supervisor survives Ctrl-C and can clean up.
-        let expression = expression.unchecked().before_spawn(|command| {
-            command.process_group(0);
-            Ok(())
-        });
-        Supervised { expression, shown: describe(command) }
+        Supervised { expression: expression.unchecked(), shown: describe(command) }
     }
 
     /// Lets Cargo take its further jobs from `jobs`.
@@ -174,10 +184,7 @@ pub fn run_capped(command: impl Into<Supervised>, log: &Path) -> Result<()> {
 pub fn describe_status(status: ExitStatus) -> String {
     const SIGILL: i32 = 4;
     match status.code() {
-        Some(code) if code == 128 + SIGILL => {
-            "died of an illegal instruction (SIGILL): it needs more than the baseline CPU"
-                .to_owned()
-        }
+        Some(code) if code == 128 + SIGILL => "died of an illegal instruction (SIGILL)".to_owned(),
         Some(code @ 129..=192) => format!("died of signal {}", code - 128),
         Some(code) => format!("exited with status {code}"),
         None => format!("ended with {status}"),

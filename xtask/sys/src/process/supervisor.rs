@@ -22,10 +22,31 @@ pub const VERB: &str = "__supervise";
 pub const TIMED_OUT: i32 = 124;
 pub const CANNOT_RUN: i32 = 127;
 const PARENT_POLL: Duration = Duration::from_millis(50);
+const TERMINAL: &str = "terminal";
+
+pub enum Leash {
+    /// In a process group of its own, with this time limit.
+    Apart(Option<Duration>),
+    /// In the group that has the terminal.
+    Terminal,
+}
+
+/// Lets this process live through the keys that end the programs at its terminal.
+pub fn outlast_interrupts() {
+    // Unlike an ignored signal, a handler does not pass to the programs that we start.
+    extern "C" fn nothing(_: libc::c_int) {}
+    for signal in [libc::SIGINT, libc::SIGQUIT] {
+        // SAFETY: the handler does nothing, so it is safe at any moment.
+        unsafe { libc::signal(signal, nothing as *const () as libc::sighandler_t) };
+    }
+}
 
 /// The supervisor's own arguments, which the command follows.
-pub fn arguments(limit: Option<Duration>, detour: Option<&Detour>) -> [String; 4] {
-    let limit = limit.map_or("none".to_owned(), |limit| limit.as_millis().to_string());
+pub fn arguments(leash: Leash, detour: Option<&Detour>) -> [String; 4] {
+    let limit = match leash {
+        Leash::Apart(limit) => limit.map_or("none".to_owned(), |it| it.as_millis().to_string()),
+        Leash::Terminal => TERMINAL.to_owned(),
+    };
     // The supervisor reports what cannot be written, as it cannot read that either.
     let detour = serde_json::to_string(&detour).unwrap_or_default();
     [VERB.to_owned(), std::process::id().to_string(), limit, detour]
@@ -37,6 +58,7 @@ pub fn supervise(arguments: &[OsString]) -> Result<i32> {
         bail!("too few arguments")
     };
     let parent = Pid::from_raw(parent.to_string_lossy().parse()?);
+    let at_terminal = limit == TERMINAL;
     let limit = limit.to_string_lossy().parse().ok().map(Duration::from_millis);
     // Refused under qemu-user, where direct children are still found.
     let _ = kernel::set_child_subreaper(Some(kernel::getpid()));
@@ -44,11 +66,18 @@ pub fn supervise(arguments: &[OsString]) -> Result<i32> {
         .context("the paths of the work folder and the tool cache must be UTF-8")?;
     detour.iter().try_for_each(detour::set_up)?;
     // Behind a filter that nobody answers, a server could start no program.
-    let spares_servers = limit.is_none() && detour.is_none_or(|it| it.route != Route::Seccomp);
+    let spares_servers =
+        limit.is_none() && !at_terminal && detour.is_none_or(|it| it.route != Route::Seccomp);
 
     let started = Instant::now();
-    // In a group of its own, so that its `kill 0` spares us.
-    let child = spawn(Command::new(program).args(arguments).process_group(0))
+    let mut command = Command::new(program);
+    if at_terminal {
+        outlast_interrupts();
+    } else {
+        // So that its `kill 0` spares us.
+        command.process_group(0);
+    }
+    let child = spawn(command.args(arguments))
         .with_context(|| format!("cannot run {}", program.display()))?;
     let (sender, ended) = mpsc::channel();
     let reaper = std::thread::spawn(move || {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::detour::{self, Detour, Programs, Route};
+use super::detour::{self, Detour, Machine, Programs, Route};
 use super::supervised::Supervised;
 use crate::files;
 
@@ -28,8 +28,9 @@ fn attempt(route: Route, dir: &Path) -> Result<()> {
     let dir = tempfile::tempdir_in(dir)?;
     let (program, header) = (dir.path().join("program"), detour::elf_header(MACHINE));
     let words = ["/bin/sh", "-c", &format!("exit {ARRIVED}")].map(Into::into).into();
-    let programs = Programs::Emulated(words);
-    let detour = Detour { route, machine: MACHINE, programs, dir: dir.path().to_owned() };
+    let programs = Programs::Emulated { words, below: None };
+    let detour =
+        Detour { route, machine: Machine::little(MACHINE), programs, dir: dir.path().to_owned() };
     // The shell copies it, as a file of ours stays busy while a forked thread holds it open.
     files::write_with(&program, 0o755, |file| Ok(file.write_all(&header)?))?;
     let mut shell = Command::new("/bin/sh");

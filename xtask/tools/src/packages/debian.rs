@@ -23,10 +23,10 @@ impl PackageSet {
     pub fn new(
         name: &str,
         arch: Arch,
-        packages: &[&str],
+        packages: &[impl AsRef<str>],
         dependencies: Dependencies,
     ) -> PackageSet {
-        let packages = packages.iter().map(|package| (*package).to_owned()).collect();
+        let packages = packages.iter().map(|package| package.as_ref().to_owned()).collect();
         let name = format!("debian13-{name}-{arch}");
         PackageSet { name, arch, packages, dependencies, pins: Versions::new() }
     }

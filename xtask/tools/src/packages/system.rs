@@ -40,8 +40,10 @@ impl Package {
             (Package::Pip, _) => "python3-pip",
             (Package::QemuUser, "zypper") => "qemu-linux-user",
             (Package::QemuUser, "apk") => {
-                return Vec::from_iter(Arch::all().map(|it| format!("qemu-{}", it.row().machine)))
-                    .join(" ");
+                return Vec::from_iter(
+                    Arch::usual().map(|it| format!("qemu-{}", it.row().machine)),
+                )
+                .join(" ");
             }
             (Package::QemuUser, _) => "qemu-user",
             (Package::Apt, _) => "apt dpkg",
@@ -49,7 +51,7 @@ impl Package {
             (Package::Gcc(arch), "dnf" | "zypper") if arch.is_host() => "gcc-c++",
             (Package::Gcc(arch), _) if arch.is_host() => "g++",
             (Package::Gcc(arch), _) => {
-                let triple = format!("{}-linux-gnu", arch.row().machine);
+                let triple = format!("{}-linux-gnu", arch.row().gnu);
                 return match manager {
                     "dnf" => format!("gcc-c++-{triple}"),
                     "pacman" => format!("{triple}-gcc"),

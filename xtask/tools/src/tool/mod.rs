@@ -3,6 +3,7 @@
 pub mod build_systems;
 pub mod cross;
 pub mod debian_gcc;
+pub mod gdb;
 pub mod go;
 pub mod host_packages;
 pub mod jvm;

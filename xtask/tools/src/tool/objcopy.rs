@@ -57,7 +57,7 @@ fn of_llvm(shelf: &Shelf) -> Option<Installed> {
 pub fn words(shelf: &Shelf, installed: Installed) -> Vec<PathBuf> {
     if installed.path.is_dir() {
         let (root, arch) = (Rootfs { dir: installed.path }, debian::host());
-        let program = root.path(&format!("usr/bin/{}-linux-gnu-objcopy", arch.row().machine));
+        let program = root.path(&format!("usr/bin/{}-linux-gnu-objcopy", arch.row().gnu));
         return [root.own_loader(arch), vec![program]].concat();
     }
     match shelf.rust() {

@@ -15,7 +15,9 @@ use crate::shelf::{Installed, Shelf, Status};
 
 /// Debian 13 links these emulators statically, so they run on any host.
 fn packages() -> PackageSet {
-    PackageSet::new("qemu-user", debian::host(), &["qemu-user"], Dependencies::Without)
+    // An entry that was trimmed to fewer architectures must not pass for this one.
+    let name = format!("qemu-user-for-{}", Arch::all().count());
+    PackageSet::new(&name, debian::host(), &["qemu-user"], Dependencies::Without)
 }
 
 pub fn status(shelf: &Shelf) -> Status {
@@ -24,7 +26,7 @@ pub fn status(shelf: &Shelf) -> Status {
         return from_debian;
     }
     // A package that holds one emulator only is rare, and `program` names what it lacks.
-    match Arch::all().filter(|arch| !arch.is_host()).filter_map(on_path).last() {
+    match Arch::usual().filter(|arch| !arch.is_host()).filter_map(on_path).last() {
         Some(path) => Status::Ready(system::describe(path, "--version")),
         None => Status::Missing {
             cause: "it is not on PATH, and there is no apt to fetch it".to_owned(),

@@ -9,6 +9,7 @@ use model::{Arch, Libc, Target};
 use sys::oci::layer;
 use sys::{digest, env, files};
 
+use crate::cross_libc;
 use crate::lock::{self, Lock};
 use crate::packages::apt::{self, Dependencies};
 use crate::packages::debian::PackageSet;
@@ -18,11 +19,15 @@ use crate::shelf::{Installed, Shelf, Status};
 /// Below the cache entry, so that no file of an image can pass for the cache's own.
 const ROOT: &str = "root";
 
-/// Both C libraries with their loaders, and the libraries that a JVM needs.
-const PACKAGES: [&str; 5] = ["libc6", "libgcc-s1", "libstdc++6", "zlib1g", "musl"];
+/// Both C libraries with their loaders, and the libraries that a JVM needs where there is one.
+fn names(arch: Arch) -> Vec<String> {
+    let for_jvms = arch.row().is_usual.then_some("zlib1g");
+    let names = ["libc6", "libgcc-s1", "libstdc++6", "musl"].into_iter().chain(for_jvms);
+    names.map(|name| cross_libc::package(arch, name)).collect()
+}
 
 pub fn packages(shelf: &Shelf, arch: Arch) -> PackageSet {
-    PackageSet::new("sysroot", arch, &PACKAGES, Dependencies::Without).pinned(shelf)
+    PackageSet::new("sysroot", arch, &names(arch), Dependencies::Without).pinned(shelf)
 }
 
 pub fn status(shelf: &Shelf, arch: Arch) -> Status {
@@ -62,7 +67,9 @@ pub fn install(shelf: &Shelf, arch: Arch) -> Result<Installed> {
 /// Records today's packages, or on a host without apt today's images.
 pub fn pin(shelf: &Shelf, arch: Arch, lock: &mut Lock) -> Result<()> {
     if apt::missing_programs().is_empty() {
-        let current = apt::current(&shelf.cache, arch, &PACKAGES, Dependencies::Without)?;
+        let names = names(arch);
+        let names = Vec::from_iter(names.iter().map(String::as_str));
+        let current = apt::current(&shelf.cache, arch, &names, Dependencies::Without)?;
         lock.debian.entry(arch).or_default().extend(current);
         return Ok(());
     }
@@ -77,7 +84,7 @@ pub fn pin(shelf: &Shelf, arch: Arch, lock: &mut Lock) -> Result<()> {
 pub fn is_pinned(lock: &Lock, arch: Arch) -> bool {
     if apt::missing_programs().is_empty() {
         let pins = lock.debian.get(&arch);
-        return pins.is_some_and(|pins| PACKAGES.iter().all(|name| pins.contains_key(*name)));
+        return pins.is_some_and(|pins| names(arch).iter().all(|name| pins.contains_key(name)));
     }
     Libc::ALL.into_iter().all(|libc| pinned_image(lock, Target { arch, libc }).is_some())
 }

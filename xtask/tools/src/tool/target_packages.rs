@@ -10,6 +10,7 @@ use xshell::cmd;
 use model::{Arch, Component, Libc, Target};
 use sys::{files, process};
 
+use crate::cross_libc;
 use crate::packages::root::{self, PackageRoot};
 use crate::rootfs::Rootfs;
 use crate::shelf::{Installed, Shelf};
@@ -23,8 +24,10 @@ const ALWAYS: [&str; 3] = ["libc6", "libgcc-s1", "libstdc++6"];
 
 /// The root has the C library's headers only if `names` asks for them.
 pub fn packages(arch: Arch, names: &[String]) -> PackageRoot {
-    let names = names.iter().cloned().chain(ALWAYS.map(str::to_owned));
-    PackageRoot::new("target", arch, names, root::is_of_compiler)
+    let names =
+        names.iter().map(String::as_str).chain(ALWAYS).map(|it| cross_libc::package(arch, it));
+    // Every root names its own C library.
+    PackageRoot::new("target", arch, names, |it| it == "libc6" || root::is_of_compiler(it))
 }
 
 pub fn get(shelf: &Shelf, arch: Arch, names: &[String]) -> Result<Installed> {
@@ -57,7 +60,11 @@ pub fn components(root: &Path, named: &[String]) -> Result<Vec<Component>> {
         let (source, direct) = (field("Source"), named.contains(&name));
         let (source, source_version) = source.split_once(' ').unwrap_or((&source, ""));
         let is_library = ["libs", "libdevel"].contains(&&*field("Section"));
-        if !direct && (!is_library || source == "glibc" || root::is_of_compiler(source)) {
+        if !direct
+            && (!is_library
+                || ["glibc", cross_libc::SOURCE].contains(&source)
+                || root::is_of_compiler(source))
+        {
             continue;
         }
         // A rebuild for one architecture changes the package's version, and not its source's.
@@ -101,6 +108,7 @@ fn list_libraries(debs: &[PathBuf]) -> Result<String> {
     let (shell, mut listed) = (process::shell(".")?, String::new());
     for deb in debs {
         let package = process::read(cmd!(shell, "dpkg-deb --field {deb} Package"))?;
+        let package = cross_libc::original(&package);
         if package.ends_with("-dev") {
             continue;
         }

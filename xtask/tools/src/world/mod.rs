@@ -1,5 +1,6 @@
 //! A place where any process can start the target's programs as if they were the host's own.
 
+mod emulation;
 pub mod host;
 pub mod route;
 pub mod spawn;
@@ -14,13 +15,15 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use fs_err as fs;
 
-use model::{Cpu, Libc, Target, Tool};
+use model::{Arch, Cpu, Libc, Target, Tool};
 use sys::process::Supervised;
-use sys::process::detour::{Detour, Loader, Programs, Route};
+use sys::process::detour::{Detour, Loader, Machine, Programs, Route};
 use sys::{env, files};
 
 use crate::rootfs::Rootfs;
 use crate::toolbox::Tools;
+
+pub use self::emulation::Emulation;
 
 pub struct World {
     target: Target,
@@ -35,7 +38,13 @@ pub struct World {
 
 enum Launcher {
     None,
-    Emulator { qemu: PathBuf, model: String, root: PathBuf },
+    Emulator {
+        qemu: PathBuf,
+        emulation: Emulation,
+        root: PathBuf,
+        /// On the host's architecture, programs elsewhere are the host's.
+        below: Option<Vec<PathBuf>>,
+    },
     Loader(Loader),
 }
 
@@ -52,38 +61,55 @@ impl World {
         root: Option<&Path>,
         dir: &Path,
     ) -> Result<World> {
-        let mut world = World {
+        if !target.arch.is_host() {
+            return World::emulated(tools, target, &Emulation::of(cpu), root, dir);
+        }
+        let mut world = World::plain(target, dir);
+        if let Some(root) = root {
+            fs::create_dir_all(&world.dir)?;
+            world.launcher = Launcher::Loader(loader(target, root, dir)?);
+            world.route = Some(route::for_host(&world.dir)?);
+        }
+        Ok(world)
+    }
+
+    /// As [`World::new`], with an emulator even on the host's own architecture.
+    pub fn emulated(
+        tools: &Tools,
+        target: Target,
+        emulation: &Emulation,
+        root: Option<&Path>,
+        dir: &Path,
+    ) -> Result<World> {
+        let mut world = World::plain(target, dir);
+        uname::write(&world.dir.join("bin"), target.arch)?;
+        let (route, below) = match target.arch.is_host() {
+            true => (route::for_host(&world.dir)?, Some(vec![fs::canonicalize(dir)?])),
+            false => (route::for_emulator(&world.dir)?, None),
+        };
+        let found = emulator(tools, target.arch, root).map(|(qemu, root)| {
+            world.launcher = Launcher::Emulator { qemu, emulation: emulation.clone(), root, below }
+        });
+        world.route = Some(found.and(route));
+        Ok(world)
+    }
+
+    fn plain(target: Target, dir: &Path) -> World {
+        World {
             target,
             dir: dir.join("world"),
             launcher: Launcher::None,
             libraries: None,
             route: None,
-        };
-        if !target.arch.is_host() {
-            uname::write(&world.dir.join("bin"), target.arch)?;
-            let route = route::for_emulator(&world.dir)?;
-            let found = emulator(tools, cpu, root);
-            world.route = Some(found.map(|launcher| world.launcher = launcher).and(route));
-        } else if let Some(root) = root {
-            fs::create_dir_all(&world.dir)?;
-            world.launcher = Launcher::Loader(loader(target, root, dir)?);
-            world.route = Some(route::for_loader(&world.dir)?);
         }
-        Ok(world)
     }
 
     /// Takes the programs below `dir` for the target's too. That matters only on the host's CPU.
     pub fn including(mut self, dir: &Path) -> World {
-        if let Launcher::Loader(loader) = &mut self.launcher {
-            loader.below.push(fs::canonicalize(dir).unwrap_or_else(|_| dir.to_owned()));
-        }
-        self
-    }
-
-    /// Emulates the CPU that QEMU calls `name`.
-    pub fn with_model(mut self, name: &str) -> World {
-        if let Launcher::Emulator { model, .. } = &mut self.launcher {
-            name.clone_into(model);
+        if let Launcher::Loader(Loader { below, .. })
+        | Launcher::Emulator { below: Some(below), .. } = &mut self.launcher
+        {
+            below.push(fs::canonicalize(dir).unwrap_or_else(|_| dir.to_owned()));
         }
         self
     }
@@ -113,9 +139,7 @@ impl World {
     pub fn launcher(&self) -> Vec<PathBuf> {
         match &self.launcher {
             Launcher::None => Vec::new(),
-            Launcher::Emulator { qemu, model, root } => {
-                vec![qemu.clone(), "-cpu".into(), model.into(), "-L".into(), root.clone()]
-            }
+            Launcher::Emulator { qemu, emulation, root, .. } => emulation.words(qemu, root),
             Launcher::Loader(Loader { given, libraries, .. }) => {
                 let search = std::env::join_paths(libraries).unwrap_or_default();
                 vec![given.clone(), "--library-path".into(), search.into()]
@@ -147,17 +171,24 @@ impl World {
         Supervised::with_detour(&self.with_variables(command), limit, self.detour().as_ref())
     }
 
+    /// As [`Supervised::at_terminal`].
+    pub fn enter_at_terminal(&self, command: &Command) -> Supervised {
+        Supervised::at_terminal(&self.with_variables(command), self.detour().as_ref())
+    }
+
     fn detour(&self) -> Option<Detour> {
         let programs = match &self.launcher {
             Launcher::None => return None,
-            Launcher::Emulator { .. } => {
-                Programs::Emulated([self.launcher(), vec!["-0".into()]].concat())
-            }
+            Launcher::Emulator { below, .. } => Programs::Emulated {
+                words: [self.launcher(), vec!["-0".into()]].concat(),
+                below: below.clone(),
+            },
             Launcher::Loader(loader) => Programs::Loaded(loader.clone()),
         };
+        let row = self.target.arch.row();
         Some(Detour {
             route: self.route.clone()?.ok()?,
-            machine: self.target.arch.row().elf_machine,
+            machine: Machine { number: row.elf_machine, is_big_endian: row.is_big_endian },
             programs,
             dir: self.dir.clone(),
         })
@@ -187,16 +218,15 @@ impl World {
     }
 }
 
-fn emulator(tools: &Tools, cpu: Cpu, root: Option<&Path>) -> Result<Launcher, String> {
-    let arch = cpu.row().arch;
+/// QEMU, and the root for it.
+fn emulator(tools: &Tools, arch: Arch, root: Option<&Path>) -> Result<(PathBuf, PathBuf), String> {
     let find = || {
         tools.get_if_possible(Tool::QemuUser)?;
         let root = match root {
             Some(root) => root.to_owned(),
             None => tools.get_if_possible(Tool::Sysroot(arch))?.path,
         };
-        let (qemu, model) = (tools.qemu_user(arch)?, cpu.row().qemu.to_owned());
-        anyhow::Ok(Launcher::Emulator { qemu, model, root })
+        anyhow::Ok((tools.qemu_user(arch)?, root))
     };
     find().map_err(|error| format!("there is no emulator: {error:#}"))
 }

@@ -14,7 +14,7 @@ pub fn for_emulator(dir: &Path) -> Result<Result<Route, String>, Mistake> {
 }
 
 /// The same for programs of the host's CPU, which only a filter can tell from the host's own.
-pub fn for_loader(dir: &Path) -> Result<Result<Route, String>, Mistake> {
+pub fn for_host(dir: &Path) -> Result<Result<Route, String>, Mistake> {
     Ok(first_open(if allowed()?.is_empty() { &[] } else { &[Route::Seccomp] }, dir))
 }
 

@@ -12,7 +12,9 @@ mod suite;
 mod test;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -22,6 +24,7 @@ use model::suite::{Ran, Suite};
 use model::{Component, Libc, Mistake, Target, Text, Tool, Unread, suggest};
 use sys::Slot;
 use tools::Tools;
+use tools::World;
 
 use super::draft::Request;
 use super::interface::{BuildSystem, Built, Declared, Keys, Recipe};
@@ -217,6 +220,10 @@ impl Recipe for CargoRecipe {
 
     fn builds_while_testing(&self, _: &Suite) -> bool {
         false
+    }
+
+    fn visit(&self, Built { build, slot, .. }: Built, program: &OsStr) -> Result<(Command, World)> {
+        test::visit(build, program, &slot.scratch())
     }
 
     fn cargo_packages(&self) -> &[String] {

@@ -86,7 +86,7 @@ fn resolve(workspace: &Workspace) -> Result<Metadata> {
         &to,
         0,
     )?;
-    let platforms = Target::all().filter(|it| it.libc == Libc::Gnu);
+    let platforms = Target::usual().filter(|it| it.libc == Libc::Gnu);
     let mut cargo = Command::new("cargo");
     cargo.args(["metadata", "--format-version=1"]).current_dir(&copy.dir);
     cargo.args(platforms.map(|it| format!("--filter-platform={}", it.rust_triple())));

@@ -1,5 +1,6 @@
 //! The project's own `cargo test`, built for a target and run on its CPU or under qemu-user.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -11,9 +12,10 @@ use tools::World;
 
 use super::command;
 use super::folder::Folder;
-use crate::order::{Build, in_variable_name};
+use crate::order::{Build, TOOLS, in_variable_name};
 use crate::settings::Builder;
-use crate::world;
+use crate::toolchain::c_tools::CTools;
+use crate::{toolchain, world};
 
 pub fn run(build: Build, selection: &[String], slot: &Slot) -> Result<()> {
     slot.begin()?;
@@ -64,6 +66,17 @@ pub fn enter(
     fs::create_dir_all(scratch.join("tmp"))?;
     cargo.envs(target.arch.is_host().then(|| ("TMPDIR", scratch.join("tmp"))));
     Ok(world)
+}
+
+/// A command in the folder of the target's programs, with the target's C compilers.
+pub fn visit(build: Build, program: &OsStr, scratch: &Path) -> Result<(Command, World)> {
+    let built = Folder::of(build)?.target_dir().join(build.target.rust_triple());
+    fs::create_dir_all(&built)?;
+    let (mut command, toolchain) =
+        (Command::new(program), toolchain::of(build.settings.builder.on_host()));
+    CTools::write(build, toolchain, &scratch.join(TOOLS), None)?.offer_to(&mut command)?;
+    command.envs(&build.settings.env).env("TIERONE_SOURCE", build.shop.root).current_dir(&built);
+    Ok((command, world::for_tests(build, scratch)?.including(&built)))
 }
 
 /// `emulator` has words only where the target's programs do not start by themselves.

@@ -71,9 +71,11 @@ fn command(tree: &Tree, verb: &str) -> Result<Command> {
 
 /// Meson takes the machine from the kernel, so only a cross build can have another.
 fn machine_file(tree: &Tree) -> Result<PathBuf> {
-    let (path, cpu) = (tree.scratch.join("machine.ini"), tree.build.target.arch.row().machine);
+    let (path, row) = (tree.scratch.join("machine.ini"), tree.build.target.arch.row());
+    let (family, cpu, endian) =
+        (row.meson, row.machine, if row.is_big_endian { "big" } else { "little" });
     let machine = format!(
-        "[host_machine]\nsystem = 'linux'\ncpu_family = '{cpu}'\ncpu = '{cpu}'\nendian = 'little'\n"
+        "[host_machine]\nsystem = 'linux'\ncpu_family = '{family}'\ncpu = '{cpu}'\nendian = '{endian}'\n"
     );
     files::write(&path, machine + "[properties]\nneeds_exe_wrapper = false\n")?;
     Ok(path)

@@ -109,6 +109,8 @@ impl Built {
             expect: definition.check.expect.clone(),
             needs: Vec::new(),
             targets: vec![self.image.target],
+            cpus: Vec::new(),
+            named_cpu: None,
             timeout: CHECK_TIMEOUT,
             required: false,
         };

@@ -13,13 +13,20 @@ use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 use rustix::process::{getegid, geteuid};
 
+use super::order::Machine;
 use super::{host, stub};
 use crate::files;
 
-/// Of an ELF header's first bytes: any ABI, and a program that is position-independent or not.
-const MASK: &[u8] = b"\xff\xff\xff\xff\xff\xff\xff\0\0\0\0\0\0\0\0\0\xfe\xff\xff\xff";
+/// The first bytes of an ELF header, and their mask: any ABI, and a program that is
+/// position-independent or not.
+fn pattern(Machine { number, is_big_endian }: Machine) -> [Vec<u8>; 2] {
+    let half = if is_big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
+    let start = [0x7f, b'E', b'L', b'F', 2, 1 + u8::from(is_big_endian), 1];
+    [(start, [2, number]), ([0xff; 7], [0xfffe, 0xffff])]
+        .map(|(start, rest)| [&start[..], &[0; 9], rest.map(half).as_flattened()].concat())
+}
 
-pub fn register(machine: u16, words: &[PathBuf], dir: &Path) -> Result<()> {
+pub fn register(machine: Machine, words: &[PathBuf], dir: &Path) -> Result<()> {
     let (launcher, table) = (dir.join("launcher"), dir.join("binfmt"));
     let program = stub::program(host::host()?, words);
     files::write_with(&launcher, 0o755, |file| Ok(file.write_all(&program)?))?;
@@ -35,7 +42,7 @@ pub fn register(machine: u16, words: &[PathBuf], dir: &Path) -> Result<()> {
     // By its descriptor, as a rule cannot hold every path. `F` opens it at once.
     let launcher = fs::File::open(launcher)?;
     let escaped = |bytes: &[u8]| String::from_iter(bytes.iter().map(|it| format!("\\x{it:02x}")));
-    let (magic, mask) = (escaped(&stub::elf_header(machine)[..MASK.len()]), escaped(MASK));
+    let [magic, mask] = pattern(machine).map(|bytes| escaped(&bytes));
     let rule = format!(":tierone:M::{magic}:{mask}:/proc/self/fd/{}:PF", launcher.as_raw_fd());
     fs::write(table.join("register"), rule)?;
     // A namespace inherits its parent's table, and in this one the user is themselves again.

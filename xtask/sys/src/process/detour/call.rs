@@ -48,7 +48,11 @@ pub fn redirect(detour: &Detour, thread: &Tracee, call: &Exec) -> Option<Vec<Wor
     };
     let (launcher, program) = match &detour.programs {
         // The dot keeps a relative name from being taken for an option.
-        Programs::Emulated(words) => (words.clone(), Path::new(".").join(name)),
+        Programs::Emulated { words, below } => {
+            let holds_it = |dir: &PathBuf| file.canonicalize().is_ok_and(|it| it.starts_with(dir));
+            let is_chosen = below.as_ref().is_none_or(|dirs| dirs.iter().any(holds_it));
+            is_chosen.then(|| (words.clone(), Path::new(".").join(name)))?
+        }
         Programs::Loaded(loader) => {
             let program = file.canonicalize().ok()?;
             (loading(loader, &program, thread, call.environment)?, program)

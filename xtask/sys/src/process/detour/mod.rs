@@ -10,7 +10,7 @@ mod set_up;
 mod stub;
 mod tracee;
 
-pub use self::order::{Detour, Loader, Programs, Route};
+pub use self::order::{Detour, Loader, Machine, Programs, Route};
 pub(super) use self::set_up::set_up;
 pub(super) use self::stub::elf_header;
 pub(super) use self::tracee::WAITING;

@@ -27,11 +27,23 @@ impl fmt::Display for Route {
     }
 }
 
+/// What an ELF header says of the CPU.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Machine {
+    pub number: u16,
+    pub is_big_endian: bool,
+}
+
+impl Machine {
+    pub const fn little(number: u16) -> Machine {
+        Machine { number, is_big_endian: false }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Detour {
     pub route: Route,
-    /// `e_machine` of the programs.
-    pub machine: u16,
+    pub machine: Machine,
     pub programs: Programs,
     /// A folder for the supervisor's own files.
     pub dir: PathBuf,
@@ -39,8 +51,12 @@ pub struct Detour {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Programs {
-    /// All of that machine. These words get `argv[0]`, the program and its other arguments.
-    Emulated(Vec<PathBuf>),
+    Emulated {
+        /// They get `argv[0]`, the program and its other arguments.
+        words: Vec<PathBuf>,
+        /// Without this, all of that machine. These paths have no links.
+        below: Option<Vec<PathBuf>>,
+    },
     /// Some of the host's own machine, which get another dynamic loader.
     Loaded(Loader),
 }

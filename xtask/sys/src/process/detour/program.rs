@@ -10,17 +10,15 @@ use object::read::elf::{Dyn, ElfFile64, ProgramHeader};
 use object::{LittleEndian as LE, ReadCache, elf};
 use rustix::fs::{Access, access};
 
+use super::order::Machine;
+
 /// As much as the kernel reads.
 const START: u64 = 256;
 
 #[derive(Debug, PartialEq)]
 pub enum Program {
-    /// With its `e_machine`.
-    Elf(u16),
-    Script {
-        interpreter: OsString,
-        argument: Option<OsString>,
-    },
+    Elf(Machine),
+    Script { interpreter: OsString, argument: Option<OsString> },
 }
 
 impl Program {
@@ -35,9 +33,16 @@ impl Program {
     }
 
     fn parse(start: &[u8]) -> Option<Program> {
-        if start.starts_with(b"\x7fELF\x02\x01\x01") {
-            let &[2 | 3, 0, low, high] = start.get(16..20)? else { return None };
-            return Some(Program::Elf(u16::from_le_bytes([low, high])));
+        if start.starts_with(b"\x7fELF\x02") {
+            return Some(Program::Elf(match (start.get(5..7)?, start.get(16..20)?) {
+                ([1, 1], &[2 | 3, 0, low, high]) => {
+                    Machine::little(u16::from_le_bytes([low, high]))
+                }
+                ([2, 1], &[0, 2 | 3, high, low]) => {
+                    Machine { number: u16::from_le_bytes([low, high]), is_big_endian: true }
+                }
+                _ => return None,
+            }));
         }
         let line = start.strip_prefix(b"#!")?.split(|it| b"\n\0".contains(it)).next()?;
         let (line, is_blank) = (trim(line), |it: &u8| b" \t".contains(it));

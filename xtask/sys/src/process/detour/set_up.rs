@@ -7,9 +7,9 @@ use super::{binfmt, listener};
 pub fn set_up(detour: &Detour) -> Result<()> {
     match (detour.route, &detour.programs) {
         (Route::Seccomp, _) => listener::start(detour.clone()),
-        (Route::Binfmt, Programs::Emulated(words)) => {
+        (Route::Binfmt, Programs::Emulated { words, below: None }) => {
             binfmt::register(detour.machine, words, &detour.dir)
         }
-        (Route::Binfmt, Programs::Loaded(_)) => bail!("binfmt_misc cannot choose a loader"),
+        (Route::Binfmt, _) => bail!("binfmt_misc cannot choose among one machine's programs"),
     }
 }
