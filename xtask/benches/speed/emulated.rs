@@ -18,7 +18,7 @@ const MAKE: &str =
 fn commands(system: &str) -> Option<String> {
     Some(match system {
         "cmake" => "cmake -GNinja -B out -DCMAKE_BUILD_TYPE=Release \"$@\" && ninja -C out && ctest --test-dir out -j$JOBS".to_owned(),
-        "meson" => "meson setup out -Dbuildtype=release \"$@\" && ninja -C out && meson test -C out -t 10".to_owned(),
+        "meson" => "meson setup out -Dbuildtype=plain -Doptimization=3 \"$@\" && ninja -C out && meson test -C out -t 10".to_owned(),
         "autotools" => format!("CHECK_JOBS=-j$JOBS; ./configure --disable-dependency-tracking \"$@\" && {MAKE}"),
         "make" => MAKE.to_owned(),
         _ => return None,

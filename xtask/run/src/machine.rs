@@ -201,9 +201,9 @@ mod tests {
         // T-Head's kernels list a draft of V, which is another instruction set.
         assert_eq!(served("isa=rv64imafdcvsu"), ["rv64gc"]);
         let with_v = "isa=rv64imafdcv_zicsr_zba_zbb_zbs_zve32x";
-        assert_eq!(served(&format!("{with_v}\nvlen=128")), ["rv64gc", "rva22", "rva22-v"]);
+        assert_eq!(served(&format!("{with_v}\nvlen=128")), ["rv64gc", "rva22", "rva22-v128"]);
         let newest = format!("{with_v}_zcb_zfa_zfhmin_zicond_zvbb_zvfhmin\nvlen=256");
-        assert_eq!(served(&newest), ["rv64gc", "rva22", "rva23", "rva23-v256"]);
+        assert_eq!(served(&newest), ["rv64gc", "rva22", "rva23", "rva22-v", "rva23-v256"]);
     }
 
     #[test]

@@ -31,6 +31,7 @@ pub fn cmake() -> Project {
 pub fn meson() -> Project {
     let project = sources();
     project.write("meson.build", "project('greet', 'c', version: '2.1')\ngreet = shared_library('greet', 'greet.c', install: true)\n\
+        assert(get_option('buildtype') == 'plain' and get_option('optimization') == '3')\n\
         executable('hello', 'main.c', link_with: greet, install: true)\nprobe = executable('probe', 'probe.c', link_with: greet)\n\
         test('good', probe)\ntest('a.bad+one', probe, args: ['fail'])\n\
         install_headers('greet.h')\ninstall_data('greet.pc', install_dir: 'lib/pkgconfig')\n");

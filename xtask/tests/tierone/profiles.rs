@@ -27,7 +27,13 @@ fn a_profile_has_a_tarball_of_its_own_and_the_installer_takes_the_best_that_runs
     project.run("release --product tool").succeeds();
     assert_eq!(
         outcomes(&project),
-        ["tool passed", "tool passed", "tool passed", "tool@rva23-v1024 passed"]
+        [
+            "tool passed",
+            "tool passed",
+            "tool passed",
+            "tool@rva23-v128 passed",
+            "tool@rva23-v1024 passed"
+        ]
     );
     project.run("run --target riscv64 --product tool-rva23 -- tool").succeeds().says("for rva23");
     assert_eq!(project.run("run --target riscv64 -- tool").stdout, "hello from tool\n");

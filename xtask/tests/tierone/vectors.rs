@@ -46,10 +46,10 @@ fn guarded_vector_code_ships_and_is_swept_without_another_build() {
     assert_eq!(run.stderr.matches("build tool").count(), 1);
     assert_eq!(
         outcomes(&project),
-        ["right passed", "right@rva22-v passed", "right@rva23-v1024 passed"]
+        ["right passed", "right@rva22-v128 passed", "right@rva23-v1024 passed"]
     );
     assert_eq!(project.manifest()["artifacts"][0]["extensions"], json!({ "bin/tool": ["v"] }));
-    assert!(project.read("dist/report.html").contains("<th>riscv64-gnu@rva22-v</th>"));
+    assert!(project.read("dist/report.html").contains("<th>riscv64-gnu@rva22-v128</th>"));
     assert_eq!(project.run(RELEASE).succeeds().steps_done(), [""; 0]);
 
     // The machine that builds does the sweep, as no board has those CPUs.
@@ -57,7 +57,7 @@ fn guarded_vector_code_ships_and_is_swept_without_another_build() {
         .succeeds();
     assert_eq!(
         outcomes(&project),
-        ["right skipped", "right@rva22-v passed", "right@rva23-v1024 passed"]
+        ["right skipped", "right@rva22-v128 passed", "right@rva23-v1024 passed"]
     );
     project.run("verify").says("on its baseline CPU");
 
@@ -84,10 +84,10 @@ fn each_fault_is_caught_explained_and_reproduced() {
         ("unguarded", "tool got SIGILL in right at vector.c:"),
         ("unguarded", "needs V, which rv64gc lacks"),
         ("length@rva23-v1024", "Passes at VLEN 128, fails at 256 and 1024. Likely cause"),
-        ("tail@rva23-v1024", "fails only with poisoned tails"),
+        ("tail@rva22-v128", "fails only with poisoned tails"),
         ("mask@rva23-v1024", "fails only with poisoned masked-off lanes"),
-        ("zvbb@rva22-v", "in zvbb at vector.c:"),
-        ("zvbb@rva22-v", "`vbrev.v v1,v1` needs Zvbb"),
+        ("zvbb@rva22-v128", "in zvbb at vector.c:"),
+        ("zvbb@rva22-v128", "`vbrev.v v1,v1` needs Zvbb"),
         ("crash", "tool got SIGSEGV in crash at main.c:10"),
     ] {
         assert!(reason(&project, name).contains(words), "{name}: {}", reason(&project, name));
@@ -95,12 +95,12 @@ fn each_fault_is_caught_explained_and_reproduced() {
     let run = run.says("backtrace of tool at SIGSEGV").says("main (count=");
     let lines = run.stderr.lines().filter_map(|line| line.split_once("debug it: "));
     let lines = Vec::from_iter(lines.filter_map(|(_, it)| Some(&it[it.find("run --")?..])));
-    assert_eq!(lines.len(), 6);
+    assert_eq!(lines.len(), 8);
     for line in lines {
         assert_ne!(project.run(line).says(" failed: ").status, Some(0), "{line}");
     }
     project
-        .run("run --target riscv64 --cpu rva22-v --check length")
+        .run("run --target riscv64 --cpu rva22-v128 --check length")
         .succeeds()
         .says("128 bits: 703");
 }
@@ -111,9 +111,9 @@ fn a_suite_is_swept_and_its_failures_are_explained() {
     let run = project.run(RELEASE).exits(1);
     assert_eq!(
         outcomes(&project),
-        ["suite passed", "suite@rva22-v failed", "suite@rva23-v1024 failed"]
+        ["suite passed", "suite@rva22-v128 failed", "suite@rva23-v1024 failed"]
     );
-    assert!(reason(&project, "suite@rva22-v").contains("needs Zvbb"));
+    assert!(reason(&project, "suite@rva22-v128").contains("needs Zvbb"));
     assert!(reason(&project, "suite@rva23-v1024").contains("poisoned tails"));
     let line = "run --product tool --target riscv64-gnu --cpu rva23-v1024 --check suite";
     run.says(line);
@@ -139,7 +139,7 @@ fn cpus_and_the_flag_choose_where_a_check_runs() {
     project.replace("matrix.toml", "make =", "baseline = { riscv64 = \"rva22\" }\nmake =");
     project.run("plan").exits(2).says("`rv64gc` is below the product's baseline, rva22");
     project
-        .replace("matrix.toml", "\"rva22\"", "\"rva22-v\"")
+        .replace("matrix.toml", "\"rva22\"", "\"rva22-v128\"")
         .run("plan")
         .exits(2)
         .says("only runs checks");

@@ -69,7 +69,10 @@ impl Cpu {
 
     /// The CPUs that try the vector code of a product with this baseline.
     pub fn sweep(self) -> impl Iterator<Item = Cpu> {
-        Cpu::all().filter(move |cpu| cpu.row().in_sweep && cpu.serves(self))
+        let mut cpus =
+            Vec::from_iter(Cpu::all().filter(|cpu| cpu.row().in_sweep && cpu.serves(self)));
+        cpus.dedup_by_key(|cpu| cpu.row().vector_bits);
+        cpus.into_iter()
     }
 
     /// The line of `matrix.toml` that makes it a product's baseline.
@@ -141,8 +144,8 @@ mod tests {
         assert_eq!([rv64gc, rva22, rva23].map(|it| board.serves(it)), [true, true, false]);
         assert_eq!(["zba", "v", "zvbb"].map(|it| board.has(it)), [true, true, false]);
         let sweep = |baseline: Cpu| Vec::from_iter(baseline.sweep().map(|it| it.row().id));
-        assert_eq!(sweep(rv64gc), ["rva22-v", "rva23-v1024"]);
-        assert_eq!(sweep(rva23), ["rva23-v1024"]);
+        assert_eq!(sweep(rv64gc), ["rva22-v128", "rva23-v1024"]);
+        assert_eq!(sweep(rva23), ["rva23-v128", "rva23-v1024"]);
         assert_eq!(sweep(Cpu::oldest(Arch::ARM64)), [""; 0]);
     }
 }

@@ -22,7 +22,7 @@ pub struct CpuRow {
     pub(super) shows: &'static [&'static str],
     /// The length of its RISC-V vectors.
     pub vector_bits: Option<u32>,
-    /// Whether RISC-V vector code runs on it without being asked to.
+    /// Whether vector code runs on it unasked, unless an earlier such row has its vector length.
     pub(super) in_sweep: bool,
     /// How to compile for it.
     pub profile: Option<Profile>,
@@ -67,22 +67,21 @@ const fn profile(
     Some(Profile { march, rustflag, go })
 }
 
-/// RVA23 with vectors of this length, and with the harshest of each choice that V leaves to a CPU.
-macro_rules! harsh_rva23 {
-    ($bits:literal) => {
-        CpuRow {
-            vector_bits: Some($bits),
-            ..variant(
-                concat!("rva23-v", $bits),
-                &RVA23,
-                concat!(
-                    "rva23u64,zifencei=true,vlen=",
-                    $bits,
-                    ",rvv_ta_all_1s=on,rvv_ma_all_1s=on,rvv_vl_half_avl=on"
-                ),
-            )
-        }
+/// The options for vectors of this length, with the harshest of each choice that V leaves to a CPU.
+macro_rules! harsh {
+    ($model:literal, $bits:literal) => {
+        concat!(
+            $model,
+            ",zifencei=true,vlen=",
+            $bits,
+            ",rvv_ta_all_1s=on,rvv_ma_all_1s=on,rvv_vl_half_avl=on"
+        )
     };
+}
+
+/// A variant with V.
+const fn vector(id: &'static str, of: &CpuRow, bits: u32, qemu: &'static str) -> CpuRow {
+    CpuRow { adds: &["v"], shows: &["v"], vector_bits: Some(bits), ..variant(id, of, qemu) }
 }
 
 const X64_V3: &str = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,\
@@ -176,17 +175,12 @@ pub(super) const CPUS: &[CpuRow] = &[
     },
     RVA22,
     RVA23,
-    // The sweep's two differ in every way that vector code can wrongly rely on.
-    CpuRow {
-        adds: &["v"],
-        shows: &["v"],
-        vector_bits: Some(128),
-        in_sweep: true,
-        ..variant("rva22-v", &RVA22, "rva22u64,zifencei=true,v=true,vlen=128")
-    },
-    harsh_rva23!(128),
-    harsh_rva23!(256),
-    CpuRow { in_sweep: true, ..harsh_rva23!(1024) },
+    vector("rva22-v", &RVA22, 256, "rva22u64,zifencei=true,v=true,vlen=256"),
+    // A tail is relied on only in a loop of several strips, so the short vectors are harsh too.
+    CpuRow { in_sweep: true, ..vector("rva22-v128", &RVA22, 128, harsh!("rva22u64,v=true", 128)) },
+    CpuRow { in_sweep: true, ..vector("rva23-v128", &RVA23, 128, harsh!("rva23u64", 128)) },
+    vector("rva23-v256", &RVA23, 256, harsh!("rva23u64", 256)),
+    CpuRow { in_sweep: true, ..vector("rva23-v1024", &RVA23, 1024, harsh!("rva23u64", 1024)) },
 
     // Debian 13 builds its libraries for these.
     row("power8", Arch::PPC64LE, "power8"),

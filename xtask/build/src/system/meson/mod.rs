@@ -105,8 +105,14 @@ impl Steps for Meson {
     fn build(&self, tree: &Tree) -> Result<PathBuf> {
         let mut setup = command(tree, "setup")?;
         setup.arg(tree.objects()).arg("--cross-file").arg(machine_file(tree)?);
+        // As distributions build. For `release`, projects leave out what their own tests compare with.
         setup
-            .args([&format!("-Dprefix={PREFIX}"), "-Dlibdir=lib", "-Dbuildtype=release"])
+            .args([
+                &format!("-Dprefix={PREFIX}"),
+                "-Dlibdir=lib",
+                "-Dbuildtype=plain",
+                "-Doptimization=3",
+            ])
             .args(tree.is_static().then_some("-Ddefault_library=static"));
         // Generators are built like the rest and run like it, so the host needs no compiler.
         setup
