@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use model::manifest::{Artifact, ArtifactKind, CheckRecord, Failure, Manifest, Outcome};
-use model::{Cell, Target};
+use model::{Cell, Cpu, Target};
 use sys::text;
 
 pub struct Grid<'a> {
@@ -16,6 +16,8 @@ pub struct Grid<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Column<'a> {
     target: Target,
+    /// For the order. A newer Tierone may name one that this does not know.
+    known: Option<Cpu>,
     cpu: Option<&'a str>,
 }
 
@@ -67,7 +69,7 @@ impl<'a> Grid<'a> {
     }
 
     fn square(&mut self, cell: Cell, cpu: Option<&'a str>) -> &mut Square<'a> {
-        let column = Column { target: cell.target, cpu };
+        let column = Column { target: cell.target, known: cpu.and_then(|it| it.parse().ok()), cpu };
         self.columns.insert(column);
         self.rows.entry(cell.product).or_default().entry(column).or_default()
     }

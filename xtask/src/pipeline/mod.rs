@@ -85,20 +85,45 @@ pub fn provision(tools: &Tools, wanted: &[Tool], manner: Manner) -> Result<()> {
 
 /// Runs every step short of sealing.
 pub fn run(project: &Project, plan: &Plan, manner: Manner) -> Result<Made> {
-    Ok(carry_out(project, plan, manner, None)?.0)
+    carry_out(project, plan, manner, |_, ended, progress| {
+        let tools_failure = require_tools(ended.iter().flatten()).err();
+        let ended =
+            plan.steps.iter().zip(ended).filter_map(|(it, result)| Some((&it.step, result?)));
+        let made = Made::gather(empty_manifest(project), ended.collect());
+        if let Some(error) = tools_failure {
+            bail!("{error}{}", String::from_iter(made.errors.iter().map(|it| format!("\n\n{it}"))));
+        }
+        progress.summarize();
+        Ok(made)
+    })
 }
 
 /// Runs the steps of [`Plan::for_visit`], and then the visit. Returns its exit status.
 pub fn visit(project: &Project, plan: &Plan, manner: Manner, visit: &Visit) -> Result<i32> {
-    Ok(carry_out(project, plan, manner, Some(visit))?.1)
+    carry_out(project, plan, manner, |crew, ended, progress| {
+        drop(progress);
+        require_tools(ended.iter().flatten())?;
+        for result in ended.iter().flatten() {
+            if let Err(Stop::Error(message, _)) = result {
+                terminal::write_line(&format!("\n{message}\n"));
+            }
+        }
+        let Planned { step, after } = &plan.steps[ended.len()];
+        let inputs =
+            Vec::from_iter(after.iter().filter_map(|&it| ended[it].as_ref()?.as_ref().ok()));
+        let (is_whole, slot) =
+            (inputs.len() == after.len(), project.store.slot("visit".to_owned()));
+        visit.pay(&crew.work(&plan.cells[0], inputs, &slot), step, is_whole)
+    })
 }
 
-fn carry_out(
+/// `conclude` gets the result of each step that started.
+fn carry_out<T>(
     project: &Project,
     plan: &Plan,
     manner: Manner,
-    visit: Option<&Visit>,
-) -> Result<(Made, i32)> {
+    conclude: impl FnOnce(&Crew, Vec<Option<Result<Output, Stop>>>, Progress) -> Result<T>,
+) -> Result<T> {
     let Project { config, tools, store, .. } = project;
     config.require_servable(tools, &plan.built())?;
     tools.require_obtainable(&plan.tools())?;
@@ -112,7 +137,7 @@ fn carry_out(
         runners: &config.runners,
         again: manner.recheck,
     };
-    // The last step of these is no task.
+    // Their last step is left to the caller.
     let has_end = matches!(plan.goal, Goal::Seal | Goal::Visit);
     let planned = &plan.steps[..plan.steps.len() - usize::from(has_end)];
     let crew = Crew { project, plan, shop, bench };
@@ -151,28 +176,7 @@ fn carry_out(
         result
     });
     store.digests.save()?;
-    let tools_failure = require_tools(ended.iter().flatten()).err();
-    let mut status = 0;
-    if let (Some(visit), Some(last), None) = (visit, plan.steps.last(), &tools_failure) {
-        for result in ended.iter().flatten() {
-            if let Err(Stop::Error(message, _)) = result {
-                terminal::write_line(&format!("\n{message}\n"));
-            }
-        }
-        let inputs =
-            Vec::from_iter(last.after.iter().filter_map(|&it| ended[it].as_ref()?.as_ref().ok()));
-        let (is_whole, slot) = (inputs.len() == last.after.len(), store.slot("visit".to_owned()));
-        status = visit.pay(&crew.work(&plan.cells[0], inputs, &slot), &last.step, is_whole)?;
-    }
-    let ended = planned.iter().zip(ended).filter_map(|(it, result)| Some((&it.step, result?)));
-    let made = Made::gather(empty_manifest(project), ended.collect());
-    if let Some(error) = tools_failure {
-        bail!("{error}{}", String::from_iter(made.errors.iter().map(|it| format!("\n\n{it}"))));
-    }
-    if visit.is_none() {
-        progress.summarize();
-    }
-    Ok((made, status))
+    conclude(&crew, ended, progress)
 }
 
 /// What all the steps of a run share.

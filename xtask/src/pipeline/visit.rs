@@ -15,6 +15,7 @@ use model::{Cpu, Mistake, Runner, Target};
 use run::diagnosis::debugger::{self, Halt};
 use run::runner::local;
 use run::{Machine, diagnosis};
+use sys::process::Interrupts;
 use sys::{archive, elf, env, files, process};
 use tools::World;
 use tools::world::Emulation;
@@ -173,9 +174,13 @@ impl Visit {
         if let Some(note) = world.note() {
             info!("{note}; put $TIERONE_EXEC before each");
         }
-        let expression = world.enter_at_terminal(command).expression;
-        // gdb has the keyboard.
-        let done = if self.gdb { expression.stdin_null().run() } else { expression.run() };
+        let done = if self.gdb {
+            // gdb has the keyboard.
+            world.enter(command, Some(UNHURRIED)).expression.stdin_null().run()
+        } else {
+            let _interrupts = Interrupts::outlast();
+            world.enter_at_terminal(command).expression.run()
+        };
         Ok(done?.status.code().unwrap_or(1))
     }
 }

@@ -1,9 +1,9 @@
 //! `tierone run`: a command, a shell or gdb where the target's programs work.
 
 use std::io::Write;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
-use crate::support::{NATIVE, Project, Run};
+use crate::support::{NATIVE, Project, Run, TIERONE, finish, program};
 use crate::vectors::summing;
 
 /// Runs `tierone` with `typed` as its input.
@@ -34,6 +34,17 @@ fn a_shell_has_the_compilers_the_build_and_the_tarball() {
     project.run("run --target riscv64-gnu --check tool -- ls").succeeds().says("LICENSE");
     project.run("run --target riscv64-gnu -- absent").exits(127).says("cannot run absent");
     project.run("run --target riscv64-gnu --gdb").exits(2).says("--gdb needs a command");
+}
+
+#[test]
+fn a_shell_at_a_terminal_reads_it_and_ctrl_c_spares_tierone() {
+    let Some(script) = program("script") else { return };
+    let project = Project::tool();
+    let inside = "trap : INT; test -t 0 && read word && kill -INT 0; exit $word";
+    let run = format!("exec '{TIERONE}' run --target riscv64-gnu -- sh -c \"$INSIDE\"");
+    let mut terminal = Command::new("sh");
+    terminal.args(["-c", "echo 3 | \"$0\" -qec \"$1\" /dev/null"]).arg(script).arg(run);
+    finish(project.isolate(&mut terminal).env("INSIDE", inside).env("SHELL", "/bin/sh")).exits(3);
 }
 
 #[test]

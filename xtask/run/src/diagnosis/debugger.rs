@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow};
 use log::{info, warn};
 
 use sys::files;
-use sys::process::Supervised;
+use sys::process::{Interrupts, Supervised};
 use tools::Tools;
 use tools::tool::gdb;
 use tools::world::Emulation;
@@ -21,13 +21,9 @@ use super::inferior::{self, Event, Inferior};
 const LONGEST_REPORT: Duration = Duration::from_secs(120);
 /// A JVM lives through thousands of faults, and aborts if one is real.
 const MOST_SURVIVED: usize = 6;
-/// With these, the stub would go on to report forks after gdb has left.
-const SETTINGS: [&str; 4] = [
-    "set debuginfod enabled off",
-    "set auto-load off",
-    "set remote fork-event-feature-packet off",
-    "set remote vfork-event-feature-packet off",
-];
+/// Otherwise the stub would go on to report forks after gdb has left.
+const NO_FORKS: [&str; 2] =
+    ["set remote fork-event-feature-packet off", "set remote vfork-event-feature-packet off"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Halt {
@@ -73,6 +69,7 @@ pub fn session<T>(
         let scratch = tempfile::tempdir()?;
         let (mut command, socket) = attaching(&gdb, inferior, scratch.path())?;
         command.arg("--directory").arg(source).args(first.iter().flat_map(|it| ["-ex", it]));
+        let _interrupts = Interrupts::outlast();
         inferior.lend(&socket, || Supervised::at_terminal(&command, None).expression.start())
     };
     let serve = |mut inferior: Inferior| {
@@ -112,7 +109,8 @@ fn describe(tools: &Tools, inferior: &mut Inferior, signal: &'static str) -> Res
     }?;
     let scratch = tempfile::tempdir()?;
     let (mut command, socket) = attaching(&debugger.gdb, inferior, scratch.path())?;
-    command.args(["-nx", "-batch"]).args(crash::QUESTIONS.iter().flat_map(|it| ["-ex", it]));
+    command.args(["-nx", "-batch"]).args(NO_FORKS.iter().flat_map(|it| ["-iex", it]));
+    command.args(crash::QUESTIONS.iter().flat_map(|it| ["-ex", it]));
     let gdb = Supervised::new(command.args(["-ex", "disconnect"]), Some(LONGEST_REPORT)).expression;
     let done =
         inferior.lend(&socket, || gdb.stdin_null().stdout_capture().stderr_null().start())?;
@@ -136,7 +134,7 @@ fn attaching(gdb: &Path, inferior: &Inferior, scratch: &Path) -> Result<(Command
         }
     }
     let mut command = Command::new(gdb);
-    command.arg("-q").args(SETTINGS.iter().flat_map(|it| ["-iex", it]));
+    command.args(["-q", "-iex", "set debuginfod enabled off", "-iex", "set auto-load off"]);
     command.arg("-iex").arg(format!("set sysroot {}", view.display())).arg(&inferior.program);
     command.arg("-ex").arg(format!("target remote {}", socket.display()));
     Ok((command, socket))

@@ -15,13 +15,16 @@ use std::time::Duration;
 use anyhow::Result;
 use fs_err as fs;
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Pid, Signal, kill_process};
 
 use sys::files;
 
+const CONTROL_C: u8 = 3;
 const GLANCE: Duration = Duration::from_millis(2);
 
 pub struct Inferior {
     stream: UnixStream,
+    id: Pid,
     pub program: PathBuf,
     /// Where the emulator finds its libraries.
     pub root: PathBuf,
@@ -76,7 +79,7 @@ impl Inferior {
                 word => break process.join("cwd").join(word).canonicalize().ok()?,
             }
         };
-        Some(Inferior { stream, program, root })
+        Some(Inferior { stream, id: Pid::from_raw(id.parse().ok()?)?, program, root })
     }
 
     /// Lets it run, with the signal that it had stopped for.
@@ -105,11 +108,30 @@ impl Inferior {
         while debugger.try_wait()?.is_none() {
             match listener.accept() {
                 // Either end may close at any time.
-                Ok((peer, _)) => drop(relay([&peer, &self.stream])),
+                Ok((peer, _)) => drop(self.relay(&peer)),
                 Err(_) => std::thread::sleep(GLANCE),
             }
         }
         Ok(debugger.into_output()?)
+    }
+
+    fn relay(&self, debugger: &UnixStream) -> io::Result<()> {
+        let (ends, mut buffer) = ([debugger, &self.stream], [0; 16 << 10]);
+        loop {
+            let mut waits = ends.map(|end| PollFd::new(end, PollFlags::IN));
+            match poll(&mut waits, None) {
+                Err(rustix::io::Errno::INTR) => continue,
+                polled => polled?,
+            };
+            let ready = usize::from(waits[0].revents().is_empty());
+            let (mut from, mut to) = (ends[ready], ends[1 - ready]);
+            match from.read(&mut buffer)? {
+                0 => return Ok(()),
+                // The stub does not listen while the program runs, and SIGINT would get past it.
+                1 if ready == 0 && buffer[0] == CONTROL_C => kill_process(self.id, Signal::TRAP)?,
+                count => to.write_all(&buffer[..count])?,
+            }
+        }
     }
 }
 
@@ -130,23 +152,6 @@ fn read_event(from: &mut impl Read) -> io::Result<Event> {
         (Some(b'X'), _) | (Some(b'W'), Some(1..)) => Event::Failed,
         _ => Event::Gone,
     })
-}
-
-fn relay(ends: [&UnixStream; 2]) -> io::Result<()> {
-    let mut buffer = [0; 16 << 10];
-    loop {
-        let mut waits = ends.map(|end| PollFd::new(end, PollFlags::IN));
-        match poll(&mut waits, None) {
-            Err(rustix::io::Errno::INTR) => continue,
-            polled => polled?,
-        };
-        let ready = usize::from(waits[0].revents().is_empty());
-        let (mut from, mut to) = (ends[ready], ends[1 - ready]);
-        match from.read(&mut buffer)? {
-            0 => return Ok(()),
-            count => to.write_all(&buffer[..count])?,
-        }
-    }
 }
 
 #[cfg(test)]

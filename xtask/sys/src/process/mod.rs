@@ -2,6 +2,7 @@
 
 mod capped;
 pub mod detour;
+mod interrupts;
 mod log_file;
 mod short;
 mod supervised;
@@ -10,6 +11,7 @@ mod trial;
 mod words;
 
 pub use self::capped::CappedLog;
+pub use self::interrupts::Interrupts;
 pub use self::log_file::{first_error, last_lines, log_excerpt, open_log};
 pub use self::short::{is_withheld, read, read_bytes, shell, try_out, which};
 pub use self::supervised::{

@@ -46,9 +46,8 @@ impl Supervised {
         })
     }
 
-    /// For a command that a person works with. It can read the terminal, and Ctrl-C is for it alone.
+    /// For a command that a person works with. It can read the terminal, and gets Ctrl-C as we do.
     pub fn at_terminal(command: &Command, detour: Option<&Detour>) -> Supervised {
-        supervisor::outlast_interrupts();
         Supervised::under(supervisor::arguments(Leash::Terminal, detour), command)
     }
 

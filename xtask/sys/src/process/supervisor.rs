@@ -15,6 +15,7 @@ use rustix::process as kernel;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 
 use super::detour::{self, Detour, Route};
+use super::interrupts::Interrupts;
 
 pub const VERB: &str = "__supervise";
 
@@ -29,16 +30,6 @@ pub enum Leash {
     Apart(Option<Duration>),
     /// In the group that has the terminal.
     Terminal,
-}
-
-/// Lets this process live through the keys that end the programs at its terminal.
-pub fn outlast_interrupts() {
-    // Unlike an ignored signal, a handler does not pass to the programs that we start.
-    extern "C" fn nothing(_: libc::c_int) {}
-    for signal in [libc::SIGINT, libc::SIGQUIT] {
-        // SAFETY: the handler does nothing, so it is safe at any moment.
-        unsafe { libc::signal(signal, nothing as *const () as libc::sighandler_t) };
-    }
 }
 
 /// The supervisor's own arguments, which the command follows.
@@ -71,9 +62,8 @@ pub fn supervise(arguments: &[OsString]) -> Result<i32> {
 
     let started = Instant::now();
     let mut command = Command::new(program);
-    if at_terminal {
-        outlast_interrupts();
-    } else {
+    let _interrupts = at_terminal.then(Interrupts::outlast);
+    if !at_terminal {
         // So that its `kill 0` spares us.
         command.process_group(0);
     }
