@@ -1,4 +1,4 @@
-//! The rules of the toolchain's layout that Cargo cannot enforce.
+//! The rules of the toolchain's and the agent's layout that Cargo cannot enforce.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -117,6 +117,21 @@ fn no_module_imports_one_that_imports_it() {
     let cycles = crates().into_iter().map(|(name, modules)| (name, in_cycles(&modules)));
     let cycles = Vec::from_iter(cycles.filter(|(_, cycle)| !cycle.is_empty()));
     assert!(cycles.is_empty(), "{cycles:#?}");
+}
+
+#[test]
+fn the_agents_modules_use_only_those_below_them() {
+    const LAYERS: [&[&str]; 6] =
+        [&["sys"], &["jvm"], &["record"], &["sources", "output"], &["session"], &["entry"]];
+    let all = modules(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../profiler/agent/src"));
+    assert_eq!(in_cycles(&all), BTreeMap::new());
+    let layer = |top: &str| LAYERS.iter().position(|it| it.contains(&top)).expect(top);
+    for module in all.keys().filter(|it| !it.is_empty()) {
+        for imported in imports(module, &all).iter().filter(|it| !it.is_empty()) {
+            let (from, to) = (&module[0], &imported[0]);
+            assert!(from == to || layer(to) < layer(from), "{module:?} uses {imported:?}");
+        }
+    }
 }
 
 #[test]

@@ -10,12 +10,14 @@ use tierone_profile::jfr::{Constants, Recording};
 use tierone_profile::options::{FilePattern, Options};
 use tierone_profile::{Frame, Methods, Thread};
 
-use super::cannot_write;
+use super::file::cannot_write;
 use super::jdk_recording::JdkRecording;
 use super::names::Names;
-use crate::recorder::{self, Recorder};
-use crate::store::{Id, Store};
-use crate::{clock, log, threads};
+use super::thread_names;
+use crate::record::store::{Id, Store};
+use crate::record::{self, Recorder};
+use crate::sys::clock;
+use crate::sys::log;
 
 /// A killed JVM loses at most this much.
 const FLUSH_NANOS: u64 = 2_000_000_000;
@@ -38,7 +40,7 @@ struct Open {
 struct Pools {
     store: Arc<Store>,
     names: Names,
-    threads: threads::Names,
+    threads: thread_names::Names,
 }
 
 impl Flight {
@@ -66,7 +68,7 @@ impl Flight {
         };
         let open = Open {
             recording: begin().map_err(|error| cannot_write(&path, &error))?,
-            pools: Pools { store, names: Names::new(), threads: threads::Names::default() },
+            pools: Pools { store, names: Names::new(), threads: thread_names::Names::default() },
             jdk,
             flushed: now,
             is_failing: false,
@@ -104,7 +106,7 @@ impl Flight {
         open.flushed = clock::now();
         let outcome = open.recording.flush(open.flushed, &mut open.pools);
         open.pools.names.rest();
-        open.pools.threads = threads::Names::default();
+        open.pools.threads = thread_names::Names::default();
         open.is_failing = outcome.is_err();
         outcome.map_err(|error| cannot_write(&self.path, &error))
     }
@@ -144,7 +146,7 @@ impl Constants for Pools {
     }
 
     fn class(&mut self, id: u32) -> String {
-        recorder::class_name(id).unwrap_or_else(|| "unknown".into())
+        record::class_name(id).unwrap_or_else(|| "unknown".into())
     }
 
     fn methods(&self) -> &Methods {

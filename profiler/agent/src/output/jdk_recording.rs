@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use jni_sys::jobject;
 use tierone_profile::options::Events;
 
-use super::cannot_write;
-use crate::vm::{self, Java, Vm};
+use super::file::cannot_write;
+use crate::jvm::{self, Java, Vm};
 
 pub(crate) struct JdkRecording {
     vm: &'static Vm,
@@ -21,7 +21,7 @@ pub(crate) struct JdkRecording {
 impl JdkRecording {
     /// `settings` is a profile's name, the path of a `.jfc` file, or `+EVENT+EVENT`.
     pub fn start(settings: &str, events: &Events, beside: &Path) -> Result<Self, String> {
-        let vm = vm::get().ok_or("jfrsync needs a JVM")?;
+        let vm = jvm::get().ok_or("jfrsync needs a JVM")?;
         let mut destination = beside.as_os_str().to_owned();
         destination.push(".jdk");
         let destination = PathBuf::from(destination);

@@ -1,25 +1,23 @@
 //! Turns stored samples into files.
 
+mod file;
 mod flight;
 mod jdk_recording;
 mod names;
+pub(crate) mod thread_names;
 
-use std::ffi::CString;
-use std::fs::{self, File};
-use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
+pub(crate) use file::{CANNOT_WRITE, cannot_write, check_writable};
 pub(crate) use flight::Flight;
 pub(crate) use jdk_recording::JdkRecording;
 use names::Names;
 use tierone_hotspot::Failure;
 use tierone_profile::{Measure, Methods, Object, Profile, Sample};
 
-use crate::os::{Mapping, check, heap};
-use crate::store::{Series, Store};
-use crate::{recorder, threads};
+use crate::record;
+use crate::record::store::{Series, Store};
+use crate::sys::{Mapping, heap};
 
 /// The store's samples of one measure, with their frames named.
 pub(crate) fn collect(store: &Store, measure: Measure) -> (Profile, Methods) {
@@ -32,13 +30,13 @@ pub(crate) fn collect(store: &Store, measure: Measure) -> (Profile, Methods) {
         _ => Series::Cpu,
     };
     let mut profile = Profile::new(measure);
-    let (mut names, mut thread_names) = (Names::new(), threads::Names::default());
+    let (mut names, mut thread_names) = (Names::new(), thread_names::Names::default());
     let mut frames = Vec::new();
     for (key, weight) in store.weights(series) {
         frames.clear();
         names.stack(store, key.trace, &mut frames);
         let thread = (key.tid != 0).then(|| thread_names.get(key.tid, store));
-        let class = recorder::class_name(key.class);
+        let class = record::class_name(key.class);
         profile.add(Sample {
             frames: &frames,
             thread: thread.as_ref(),
@@ -57,7 +55,7 @@ fn failures(store: &Store) -> impl Iterator<Item = (&'static str, u64)> {
     let walks = Failure::ALL.into_iter().map(|it| (it.name(), counts.failures[it as usize].get()));
     walks.chain([
         ("storage_overflow", counts.overflows.get()),
-        ("skipped", recorder::SKIPPED.load(Relaxed)),
+        ("skipped", record::SKIPPED.load(Relaxed)),
         ("jfr_dropped", counts.dropped_events.get()),
     ])
 }
@@ -71,7 +69,7 @@ pub(crate) fn metrics(store: &Store) -> String {
         ("mem_heap_kb", heap::used_bytes() as u64 / 1024),
         ("mem_mapped_kb", Mapping::total_bytes() as u64 / 1024),
         ("samples_total", counts.samples.get()),
-        ("samples_skipped_total", recorder::SKIPPED.load(Relaxed)),
+        ("samples_skipped_total", record::SKIPPED.load(Relaxed)),
         ("calltracestorage_overflows_total", counts.overflows.get()),
         ("stackwalks_total", counts.walks.get()),
         ("stackwalk_ns_total", counts.walk_nanos.get()),
@@ -81,28 +79,4 @@ pub(crate) fn metrics(store: &Store) -> String {
     let failures = failures(store)
         .map(|(cause, count)| format!("failures_total{{cause=\"{cause}\"}} {count}\n"));
     rows.iter().map(|(name, value)| format!("{name} {value}\n")).chain(failures).collect()
-}
-
-/// Fails if `path` could not be written later. It leaves the file system as it was.
-pub(crate) fn check_writable(path: &Path) -> Result<(), String> {
-    let probe = || match File::create_new(path) {
-        Ok(_) => fs::remove_file(path),
-        Err(_) if path.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-        // Opening a pipe would wait for its reader, and closing it would end that reader.
-        Err(_) if path.exists() => {
-            let name = CString::new(path.as_os_str().as_bytes())?;
-            // SAFETY: `name` is a C string.
-            check(unsafe { libc::access(name.as_ptr(), libc::W_OK) }).map(drop)
-        }
-        // A link to a file that is not there yet.
-        Err(_) if path.is_symlink() => File::create(path).map(drop),
-        Err(error) => Err(error),
-    };
-    probe().map_err(|error| cannot_write(path, &error))
-}
-
-pub(crate) const CANNOT_WRITE: &str = "Could not write output file";
-
-pub(crate) fn cannot_write(path: &Path, error: &io::Error) -> String {
-    format!("{CANNOT_WRITE} {}: {error}", path.display())
 }

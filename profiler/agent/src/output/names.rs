@@ -7,9 +7,11 @@ use tierone_hotspot::{self as hotspot, Failure, Tier};
 use tierone_profile::{Frame, FrameKind, Method, Methods};
 use tierone_symbols::{Native, Symbol, SymbolKind, Symbolizer};
 
-use crate::store::{Id, Store};
-use crate::vm::{self, Stubs};
-use crate::{jvmti, process, recorder};
+use crate::jvm::jvmti;
+use crate::jvm::{self, Stubs};
+use crate::record;
+use crate::record::store::{Id, Store};
+use crate::sys::process;
 
 /// A long recording forgets its frames past this, and names them again.
 const MAX_REMEMBERED: usize = 1 << 20;
@@ -76,7 +78,7 @@ impl Names {
             }
             Stub { pc } => self.stub(pc),
             Kernel { pc } => native(self.symbols.kernel(pc), &mut self.methods),
-            Custom(payload) => match recorder::code_of(payload) {
+            Custom(payload) => match record::code_of(payload) {
                 Some(code) => native(self.symbols.resolve(code), &mut self.methods),
                 None => self.marker("storage_overflow"),
             },
@@ -86,7 +88,7 @@ impl Names {
     }
 
     fn java(&mut self, id: hotspot::MethodId, bci: Option<u16>, tier: Tier) -> Option<Frame> {
-        let method = vm::get()?.hotspot.method(id)?;
+        let method = jvm::get()?.hotspot.method(id)?;
         Some(Frame {
             method: self.methods.intern(Method::Java {
                 class: jvmti::decode(method.class.as_ref()),
@@ -106,7 +108,7 @@ impl Names {
     }
 
     fn stub(&mut self, pc: u64) -> Frame {
-        let name = vm::get().and_then(|vm| {
+        let name = jvm::get().and_then(|vm| {
             let reported = self.stubs.get_or_insert_with(|| Stubs::of(vm)).name(pc);
             reported.map(str::to_owned).or_else(|| vm.hotspot.stub_name(&process::get().memory, pc))
         });

@@ -1,0 +1,71 @@
+//! Counts a captured stack in the store, and queues its JFR event.
+
+use tierone_profile::Weight;
+use tierone_profile::jfr::{self, Kind as Event};
+
+use super::run::Captured;
+use super::slot::Slot;
+use super::store::{Id, Key, Series};
+use crate::sys::{Bell, clock, thread};
+
+/// JFR's CPU samples have no weight, so a late one is repeated, up to this many times.
+const MAX_REPEATS: u64 = 256;
+
+/// Rings when JFR events should be taken from the queue.
+pub(crate) static BACKLOG: Bell = Bell::new();
+
+impl Slot {
+    pub(super) fn without_stack(&self) -> Captured {
+        let (store, tid) = (&self.run().store, thread::current());
+        store.note_thread(tid, true);
+        Captured { trace: Id(0), tid, time: clock::now(), store: store.serial }
+    }
+
+    pub(super) fn commit(&self, captured: &Captured, weight: Weight, event: Event) {
+        let run = self.run();
+        if captured.store != run.store.serial {
+            return;
+        }
+        if let Some((series, class)) = series_and_class(event) {
+            let key = Key {
+                series,
+                trace: captured.trace,
+                tid: if run.by_thread { captured.tid } else { 0 },
+                class,
+                outside_tlab: matches!(event, Event::Alloc { tlab_size: 0, .. }),
+            };
+            run.store.add(key, weight);
+        }
+        let Some(queue) = &run.events else { return };
+        let copies = match event {
+            Event::Execution => weight.samples.min(MAX_REPEATS),
+            _ => 1,
+        };
+        let event = jfr::Event {
+            time: captured.time,
+            tid: captured.tid,
+            stack: Some(captured.trace.0).filter(|id| *id != 0),
+            kind: event,
+        };
+        for _ in 0..copies {
+            if !queue.push(event) {
+                run.store.counts.dropped_events.add(1);
+            }
+        }
+        if queue.is_filling_up() {
+            BACKLOG.ring();
+        }
+    }
+}
+
+fn series_and_class(event: Event) -> Option<(Series, u32)> {
+    Some(match event {
+        Event::Execution => (Series::Cpu, 0),
+        Event::Wall { .. } => (Series::Wall, 0),
+        Event::Alloc { class, .. } => (Series::Alloc, class),
+        Event::Live { class, .. } => (Series::Live, class),
+        Event::Monitor { class, .. } | Event::Park { class, .. } => (Series::Lock, class),
+        Event::Malloc { .. } => (Series::NativeMemory, 0),
+        Event::Free { .. } => return None,
+    })
+}

@@ -1,0 +1,21 @@
+//! Takes samples. Everything here but [`Recorder`] and the class names may run in a signal handler
+//! or a `malloc` hook: it does not allocate, lock, wait, panic or use thread-local variables.
+
+mod classes;
+mod count;
+mod recorder;
+mod run;
+mod signal;
+mod slot;
+mod stack;
+pub(crate) mod store;
+
+pub(crate) use classes::{class_id, class_name};
+pub(crate) use count::BACKLOG;
+pub(crate) use recorder::{
+    Origin, Recorder, capture, capture_sleeper, capture_time, commit, record,
+};
+pub(crate) use run::Captured;
+pub(crate) use slot::{SKIPPED, Slot};
+pub(crate) use stack::{code_of, overflow_frame};
+pub(crate) use tierone_profile::jfr::Kind as Event;

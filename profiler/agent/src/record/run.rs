@@ -1,0 +1,42 @@
+//! What samples share.
+
+use std::sync::Arc;
+
+use tierone_hotspot::CStack;
+use tierone_profile::jfr;
+use tierone_profile::options::StackDepth;
+
+use super::store::{Id, Queue, Store};
+use crate::sys::Mapping;
+use crate::sys::process::Process;
+use crate::sys::thread::Tid;
+
+pub(super) const KERNEL_FRAMES: usize = 128;
+/// `jstackdepth` counts only Java frames, so a walk needs room beyond it.
+const OTHER_FRAMES: usize = 256;
+
+/// A stored stack, which can be counted later, and more than once.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Captured {
+    pub trace: Id,
+    pub tid: Tid,
+    pub time: u64,
+    pub(super) store: u32,
+}
+
+/// What samples need from a start until its stop.
+pub(super) struct Run {
+    pub(super) process: &'static Process,
+    pub(super) store: Arc<Store>,
+    pub(super) cstack: CStack,
+    pub(super) depth: StackDepth,
+    pub(super) by_thread: bool,
+    /// One buffer of frames for each slot.
+    pub(super) frames: Mapping,
+    pub(super) events: Option<Queue<jfr::Event>>,
+}
+
+/// The words that a slot's buffer needs.
+pub(super) fn capacity(depth: StackDepth) -> usize {
+    KERNEL_FRAMES + OTHER_FRAMES + depth.limit
+}

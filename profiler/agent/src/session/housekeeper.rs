@@ -1,0 +1,32 @@
+//! The thread that looks after a running profile: new threads and libraries, JFR events,
+//! `timeout` and `loop`. It sleeps while nothing runs.
+
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use crate::record::BACKLOG;
+use crate::sys::{lock, thread};
+
+const TICK: Duration = Duration::from_millis(50);
+const IDLE: Duration = Duration::from_secs(86_400);
+
+/// `tick` does what is due, and says whether a profile is running.
+pub(super) fn wake(tick: fn() -> bool) -> Result<(), String> {
+    static IS_SPAWNED: Mutex<bool> = Mutex::new(false);
+    let mut is_spawned = lock(&IS_SPAWNED);
+    if !*is_spawned {
+        let spawned = std::thread::Builder::new().name("Profiler".into()).spawn(move || run(tick));
+        spawned.map_err(|error| format!("Could not start the profiler's thread: {error}"))?;
+        *is_spawned = true;
+    }
+    BACKLOG.ring();
+    Ok(())
+}
+
+fn run(tick: fn() -> bool) {
+    thread::HOUSEKEEPER.store(thread::current(), Relaxed);
+    loop {
+        BACKLOG.wait(if tick() { TICK } else { IDLE });
+    }
+}

@@ -1,0 +1,133 @@
+//! Gives each thread its own timer or perf event.
+//!
+//! Java threads are armed as they start. Others are found by looking through /proc now and then,
+//! which spares us from patching `pthread_create`.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Mutex;
+
+use super::perf;
+use super::timer::{self, Timer};
+use crate::sources::source::Source;
+use crate::sys::lock;
+use crate::sys::log;
+use crate::sys::thread::{self, Tid};
+
+pub(super) enum Trigger {
+    Timer(u64),
+    Perf(perf::Settings),
+    /// Threads that cannot have a perf event, as files or locked memory run short, get a timer.
+    PerfOrTimer(perf::Settings),
+}
+
+enum Sampler {
+    Timer { _running: Timer },
+    Perf(perf::Counter),
+    Refused,
+}
+
+struct Armed {
+    trigger: Trigger,
+    samplers: BTreeMap<Tid, Sampler>,
+    has_warned: bool,
+}
+
+static ARMED: Mutex<Option<Armed>> = Mutex::new(None);
+
+/// Holds the stopped samplers until the recorder has closed, as a handler may be reading one.
+pub(super) struct PerThread(Option<Armed>);
+
+impl PerThread {
+    pub fn start(trigger: Trigger) -> Result<Self, String> {
+        timer::listen(match &trigger {
+            Trigger::Timer(interval) => *interval,
+            Trigger::PerfOrTimer(settings) => settings.period,
+            Trigger::Perf(_) => 0,
+        })?;
+        let own = thread::current();
+        let sampler = (trigger.arm(own))
+            .map_err(|error| format!("Could not sample threads ({error}): try event=itimer"))?;
+        if thread::all().is_none() {
+            log::warn("Cannot read /proc/self/task: threads that already run are not sampled");
+        }
+        *lock(&ARMED) =
+            Some(Armed { trigger, samplers: BTreeMap::from([(own, sampler)]), has_warned: false });
+        find_new_threads();
+        Ok(Self(None))
+    }
+}
+
+impl Source for PerThread {
+    fn tick(&mut self) {
+        find_new_threads();
+    }
+
+    fn stop(&mut self) {
+        timer::ignore();
+        self.0 = lock(&ARMED).take();
+        for sampler in self.0.iter().flat_map(|armed| armed.samplers.values()) {
+            if let Sampler::Perf(counter) = sampler {
+                counter.disable();
+            }
+        }
+    }
+}
+
+impl Trigger {
+    fn arm(&self, tid: Tid) -> io::Result<Sampler> {
+        let timer =
+            |interval| Timer::start(tid, interval).map(|_running| Sampler::Timer { _running });
+        match self {
+            Self::Timer(interval) => timer(*interval),
+            Self::Perf(settings) => settings.open(tid).map(Sampler::Perf),
+            Self::PerfOrTimer(settings) => {
+                (settings.open(tid).map(Sampler::Perf)).or_else(|_| timer(settings.period))
+            }
+        }
+    }
+}
+
+impl Armed {
+    fn arm(&mut self, tid: Tid) {
+        if self.samplers.contains_key(&tid) {
+            return;
+        }
+        let sampler = self.trigger.arm(tid).unwrap_or_else(|error| {
+            if is_alive(tid) && !std::mem::replace(&mut self.has_warned, true) {
+                log::warn(&format!("Thread {tid} is not sampled, and more may follow: {error}"));
+            }
+            Sampler::Refused
+        });
+        self.samplers.insert(tid, sampler);
+    }
+}
+
+/// Called on the thread itself.
+pub(crate) fn thread_started(tid: Tid) {
+    if let Some(armed) = &mut *lock(&ARMED) {
+        // An entry may be that of an earlier thread with this id.
+        armed.samplers.remove(&tid);
+        armed.arm(tid);
+    }
+}
+
+/// Called on the thread itself.
+pub(crate) fn thread_ends(tid: Tid) {
+    if let Some(armed) = &mut *lock(&ARMED) {
+        armed.samplers.remove(&tid);
+    }
+}
+
+fn find_new_threads() {
+    let Some(listed) = thread::all() else { return };
+    if let Some(armed) = &mut *lock(&ARMED) {
+        // A listing can miss a living thread while others end.
+        armed.samplers.retain(|tid, _| listed.binary_search(tid).is_ok() || is_alive(*tid));
+        listed.into_iter().for_each(|tid| armed.arm(tid));
+    }
+}
+
+fn is_alive(tid: Tid) -> bool {
+    thread::cpu_time(tid).is_some()
+}

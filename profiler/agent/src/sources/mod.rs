@@ -1,0 +1,55 @@
+//! One module for each thing that is sampled.
+
+mod alloc;
+mod cpu;
+mod lock;
+mod nativemem;
+mod sampler;
+mod source;
+mod subscription;
+mod wall;
+
+pub(crate) use cpu::{thread_ends, thread_started};
+pub(crate) use source::Source;
+use tierone_profile::options::Options;
+
+use crate::jvm;
+
+/// Adds each source as it starts, so that the caller stops them all if a later one fails. Says
+/// which engine serves the CPU event.
+pub(crate) fn start(
+    options: &Options,
+    sources: &mut Vec<Box<dyn Source>>,
+) -> Result<Option<String>, String> {
+    let (events, vm) = (&options.events, jvm::get());
+    let vm_for = |event| vm.ok_or_else(|| format!("The event {event} needs a running JVM"));
+    if let Some(interval) = events.alloc {
+        sources.push(Box::new(alloc::start(vm_for("alloc")?, interval, options)?));
+    }
+    if let Some(interval) = events.lock {
+        sources.push(Box::new(lock::start(vm_for("lock")?, interval)?));
+    }
+    if let Some(interval) = events.native_memory {
+        sources.push(Box::new(nativemem::start(vm, interval, options)?));
+    }
+    let cpu = events.cpu.as_ref().map(|event| cpu::start(event, options));
+    let (source, engine) = cpu.transpose()?.unzip();
+    sources.extend(source);
+    if let Some(interval) = events.wall {
+        sources.push(Box::new(wall::Wall::start(interval, options)?));
+    }
+    Ok(engine)
+}
+
+/// What the action `list` prints.
+pub(crate) fn list() -> String {
+    let mut text = String::from("Basic events:\n");
+    for name in ["cpu", "alloc", "nativemem", "lock", "wall", "itimer", "ctimer"] {
+        text += &format!("  {name}\n");
+    }
+    let available: String = cpu::perf_events().map(|name| format!("  {name}\n")).collect();
+    if !available.is_empty() {
+        text += &format!("Perf events:\n{available}");
+    }
+    text
+}
