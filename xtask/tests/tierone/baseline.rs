@@ -188,7 +188,7 @@ fn each_emulated_cpu_runs_its_own_instructions_and_traps_on_the_next_ones() {
         let (matrix, mut known) = (project.read("matrix.toml"), 1);
         for (cpu, instructions) in ladder {
             known += instructions.len();
-            let declared = format!("baseline = {{ {arch} = \"{cpu}\" }}\nfiles =");
+            let declared = format!("baseline = {{ {arch} = \"{cpu}\" }}\nsweep = false\nfiles =");
             project.write("matrix.toml", &matrix.replace("files =", &declared));
             let is_newest = *cpu == ladder[ladder.len() - 1].0;
             project
