@@ -93,7 +93,11 @@ fn write_source(dir: &Path) -> Result<()> {
     }
     files::write(&dir.join("Cargo.toml"), WORKSPACE)?;
     files::write(&dir.join("Cargo.lock"), CARGO_LOCK)?;
-    files::write(&dir.join(config::FILE_NAME), format!("product.board.package = '{PRODUCT}'\n"))
+    let matrix = format!(
+        "matrix.arch = {:?}\nproduct.board.package = '{PRODUCT}'\n",
+        Vec::from_iter(Arch::all().map(|it| it.row().id))
+    );
+    files::write(&dir.join(config::FILE_NAME), matrix)
 }
 
 /// A crate's manifest without its ties to a workspace, a registry or files that are not built in.
