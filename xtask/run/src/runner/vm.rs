@@ -10,7 +10,7 @@ use std::process::Command;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
@@ -18,7 +18,7 @@ use tempfile::TempDir;
 use model::{Arch, Cpu, Tool};
 use sys::archive::Entry;
 use sys::process::{self, CappedLog, Supervised, quote};
-use sys::{digest, files};
+use sys::{digest, env, files};
 use tools::Tools;
 use tools::rootfs::Rootfs;
 use tools::tool::target_packages;
@@ -195,7 +195,7 @@ fn qemu(tools: &Tools, cpu: Cpu, dir: &Path) -> Result<Command> {
         .args(["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"])
         .args(["-machine", "virt", "-cpu", &model, "-smp", "2", "-m", "2G"])
         .args(["-pidfile", "pid", "-initrd", "initramfs", "-kernel"])
-        .arg(tools.get(Tool::Kernel(arch))?.path.join(KERNEL))
+        .arg(kernel_folder(tools, arch)?.join(KERNEL))
         .args(["-append", &format!("{} quiet panic=-1", board.kernel_arguments)])
         .args(["-chardev", "file,id=console,path=console,append=on", "-serial", "chardev:console"])
         .args(["-chardev", "stdio,id=control,signal=off", "-device", "virtio-serial-pci"])
@@ -211,10 +211,23 @@ fn qemu(tools: &Tools, cpu: Cpu, dir: &Path) -> Result<Command> {
     Ok(command)
 }
 
+/// It holds the kernel and `modules/`.
+fn kernel_folder(tools: &Tools, arch: Arch) -> Result<PathBuf> {
+    let variable = format!("TIERONE_VM_KERNEL_{}", arch.row().id.to_uppercase());
+    let Some(given) = env::path(&variable) else { return Ok(tools.get(Tool::Kernel(arch))?.path) };
+    ensure!(
+        given.join(KERNEL).is_file(),
+        "{variable} names {}, which holds no file `{KERNEL}`",
+        given.display()
+    );
+    Ok(std::path::absolute(given)?)
+}
+
 fn initramfs(tools: &Tools, arch: Arch) -> Result<Vec<u8>> {
     const FOLDER: u32 = 0o040_755;
     const PROGRAM: u32 = 0o100_755;
-    let kernel = tools.get(Tool::Kernel(arch))?.path;
+    let busybox = tools.get(Tool::Kernel(arch))?.path.join("usr/bin/busybox");
+    let kernel = kernel_folder(tools, arch)?;
     let settings = format!(
         "now={} tools={} sysroot={}\n",
         UNIX_EPOCH.elapsed()?.as_secs(),
@@ -230,14 +243,10 @@ fn initramfs(tools: &Tools, arch: Arch) -> Result<Vec<u8>> {
     for (name, text) in scripts {
         append(&mut cpio, name, PROGRAM, text.as_bytes());
     }
-    append(&mut cpio, "bin/busybox", PROGRAM, &fs::read(kernel.join("usr/bin/busybox"))?);
-    for module in files::list(&kernel.join("modules"), |_| true)? {
-        append(
-            &mut cpio,
-            &module.strip_prefix(&kernel)?.to_string_lossy(),
-            PROGRAM,
-            &fs::read(&module)?,
-        );
+    append(&mut cpio, "bin/busybox", PROGRAM, &fs::read(busybox)?);
+    for module in files::names_in(&kernel.join("modules")) {
+        let module = Path::new("modules").join(module);
+        append(&mut cpio, &module.to_string_lossy(), PROGRAM, &fs::read(kernel.join(&module))?);
     }
     append(&mut cpio, "TRAILER!!!", 0, &[]);
     Ok(cpio)
