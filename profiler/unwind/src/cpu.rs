@@ -1,6 +1,17 @@
 //! The supported CPUs. Registers go by their DWARF numbers everywhere.
 
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
+
 use crate::{Cursor, Memory, arm64, riscv64, x64};
+
+static ARM64_ADDRESS_MASK: AtomicU64 = AtomicU64::new((1 << 48) - 1);
+
+/// Names the bits of an address that no signature takes. They depend on how the kernel was built,
+/// so they are the same for every process on a machine. Until this is called there are 48.
+pub fn set_arm64_address_mask(mask: u64) {
+    ARM64_ADDRESS_MASK.store(mask, Relaxed);
+}
 
 /// A 64-bit little-endian CPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -73,9 +84,10 @@ impl Cpu {
     }
 
     /// A saved return address without the signature that arm64's pointer authentication adds.
-    pub const fn code_address(self, saved: u64) -> u64 {
+    #[inline]
+    pub fn code_address(self, saved: u64) -> u64 {
         match self {
-            Cpu::Arm64 => saved & ((1 << 48) - 1),
+            Cpu::Arm64 => saved & ARM64_ADDRESS_MASK.load(Relaxed),
             Cpu::X64 | Cpu::Riscv64 => saved,
         }
     }

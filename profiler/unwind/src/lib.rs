@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod arm64;
+mod context;
 mod cpu;
 mod explore;
 mod machine;
@@ -15,7 +16,8 @@ mod registers;
 mod riscv64;
 mod x64;
 
-pub use cpu::Cpu;
+pub use context::ContextLayout;
+pub use cpu::{Cpu, set_arm64_address_mask};
 pub use explore::Verdict;
 pub use machine::{Flow, Machine};
 pub use memory::{Memory, Region};
@@ -37,4 +39,9 @@ pub trait NativeUnwinder {
         register: u8,
         value: Option<u64>,
     ) -> Option<u64>;
+
+    /// The first instruction of the function of the frame at `cursor`, if a table tells it.
+    fn function_start<M: Memory>(&self, _memory: &M, _cursor: &Cursor) -> Option<u64> {
+        None
+    }
 }

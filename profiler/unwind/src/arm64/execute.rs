@@ -1,6 +1,6 @@
 //! Arithmetic and control flow.
 
-use super::{get_or_zero, set_or_discard, transfer};
+use super::{get_or_zero, set_or_discard, transfer, vector};
 use crate::machine::{bits, both, signed};
 use crate::{Cpu, Flow, Machine, Memory};
 
@@ -15,7 +15,8 @@ pub(crate) fn execute<M: Memory>(machine: &mut Machine<M>) -> Option<Flow> {
         0b1010 | 0b1011 => return control(machine, code, pc),
         0b0101 | 0b1101 => with_registers(machine, code),
         group if group & 0b0101 == 0b0100 => transfer::execute(machine, code),
-        // Vector and floating-point results do not become addresses on the stack.
+        0b0010 => vector::scalable(machine, code),
+        0b0111 | 0b1111 => vector::fixed(machine, code),
         _ => {}
     }
     Some(Flow::Next)
@@ -91,8 +92,11 @@ fn with_registers<M: Memory>(machine: &mut Machine<M>, code: u32) {
             let scaled = extended.map(|value| value << bits(code, 10, 3));
             (add_or_subtract(code, machine.get(rn), scaled), bits(code, 29, 1) == 0)
         }
-        // A conditional comparison holds flags where others hold rd.
+        // Signing an address, checking it and stripping it all leave it the same address.
+        (0b11010, 0) if code >> 16 == 0xdac1 => return,
+        // A conditional comparison, `rmif` and `setf` hold flags where others hold rd.
         (0b11010, _) if bits(code, 21, 3) == 2 => return,
+        (0b11010, 0) if bits(code, 21, 3) == 0 && bits(code, 10, 6) != 0 => return,
         _ => (None, false),
     };
     write(machine, rd, sized(code, result), may_be_sp);

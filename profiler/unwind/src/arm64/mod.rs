@@ -2,6 +2,7 @@
 
 mod execute;
 mod transfer;
+mod vector;
 
 pub(crate) use execute::execute;
 

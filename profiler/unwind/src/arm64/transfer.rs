@@ -28,8 +28,14 @@ pub(super) fn execute<M: Memory>(machine: &mut Machine<M>, code: u32) {
     let size = code >> 30;
     match bits(code, 28, 2) {
         0 if vector => structures(machine, code, rn),
-        0 if bits(code, 22, 1) == 1 => set_or_discard(machine, rt, None),
-        1 if !vector => set_or_discard(machine, rt, None),
+        0 => exclusive(machine, code),
+        1 if !vector => {
+            let (is_literal, opc) = (bits(code, 24, 1) == 0, bits(code, 22, 2));
+            let loads = if is_literal { size != 3 } else { opc != 0 };
+            if loads {
+                set_or_discard(machine, rt, None);
+            }
+        }
         2 => {
             let scale = if vector { 2 + size } else { 2 + size / 2 };
             let offset = signed(bits(code, 15, 7), 7) << scale;
@@ -40,6 +46,13 @@ pub(super) fn execute<M: Memory>(machine: &mut Machine<M>, code: u32) {
                 move_word(machine, rt, address, loads);
                 move_word(machine, rt2, address.map(|first| first.wrapping_add(8)), loads);
             }
+        }
+        // Atomics, and loads through a signed pointer, which may write it back.
+        3 if bits(code, 24, 1) == 0 && bits(code, 21, 1) == 1 && bits(code, 10, 2) != 2 => {
+            if bits(code, 10, 2) == 3 {
+                machine.set(rn, None);
+            }
+            set_or_discard(machine, rt, None);
         }
         3 => {
             let address = if bits(code, 24, 1) == 1 {
@@ -58,6 +71,20 @@ pub(super) fn execute<M: Memory>(machine: &mut Machine<M>, code: u32) {
         }
         _ => {}
     }
+}
+
+/// Exclusive and ordered accesses, and compare-and-swap.
+fn exclusive<M: Memory>(machine: &mut Machine<M>, code: u32) {
+    let [rt, rt2, rs] = [0, 10, 16].map(|low| bits(code, low, 5) as u8);
+    let [is_pair, loads, is_ordered, is_wide] = [21, 22, 23, 31].map(|bit| code >> bit & 1 == 1);
+    let written: &[u8] = match (is_ordered, is_pair, loads) {
+        (false, true, _) if !is_wide => &[rs, rs + 1],
+        (true, true, _) | (false, _, false) => &[rs],
+        (false, true, true) => &[rt, rt2],
+        (_, false, true) => &[rt],
+        (true, false, false) => &[],
+    };
+    written.iter().for_each(|&register| set_or_discard(machine, register, None));
 }
 
 /// Gives the address of the access, and writes the base back.

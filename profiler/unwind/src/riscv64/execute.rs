@@ -50,6 +50,13 @@ pub(crate) fn execute<M: Memory>(machine: &mut Machine<M>) -> Option<Flow> {
         (OP_IMM_32, 0) => word(sum(machine, rs1, immediate)),
         (OP, 0) if funct7 == 0 => both(left, right, u64::wrapping_add),
         (OP, 0) if funct7 == 0x20 => both(left, right, u64::wrapping_sub),
+        // Zba scales an index, with which the interpreter and the adapters make room on the stack.
+        (OP, 2 | 4 | 6) if funct7 == 0x10 => scaled_sum(left, funct3 / 2, right),
+        (OP_32, 2 | 4 | 6) if funct7 == 0x10 => scaled_sum(low_half(left), funct3 / 2, right),
+        (OP_32, 0) if funct7 == 0x04 => scaled_sum(low_half(left), 0, right),
+        (OP_IMM_32, 1) if code >> 26 == 0x02 => {
+            scaled_sum(low_half(left), bits(code, 20, 6), Some(0))
+        }
         (OP_IMM | OP_IMM_32 | OP | OP_32 | AMO, _) => None,
         (LOAD, _) => {
             let address = machine.address(rs1, immediate);
@@ -88,6 +95,14 @@ pub(crate) fn execute<M: Memory>(machine: &mut Machine<M>) -> Option<Flow> {
     };
     machine.set(rd, result);
     Some(Flow::Next)
+}
+
+fn scaled_sum(index: Option<u64>, shift: u32, base: Option<u64>) -> Option<u64> {
+    both(index, base, |index, base| base.wrapping_add(index << shift))
+}
+
+fn low_half(value: Option<u64>) -> Option<u64> {
+    value.map(|value| value & 0xffff_ffff)
 }
 
 fn branch_offset(code: u32) -> i64 {

@@ -1,4 +1,4 @@
-//! RV64GC. Instructions of other extensions only make their results unknown.
+//! RV64GC and Zba. Instructions of other extensions only make their results unknown.
 
 mod compressed;
 mod execute;

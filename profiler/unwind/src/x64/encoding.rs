@@ -38,6 +38,7 @@ pub(super) struct Instruction {
     pub is_vex: bool,
     /// Has the operand-size prefix.
     pub is_short: bool,
+    has_short_address: bool,
     /// The ModRM byte's `reg` field: a register's number in the encoding, or more of the opcode.
     pub reg: u8,
     pub operand: Operand,
@@ -115,7 +116,8 @@ impl Instruction {
             match bytes.byte() {
                 _ if bytes.taken > MAX_LENGTH => return None,
                 0x66 => self.is_short = true,
-                0x26 | 0x2e | 0x36 | 0x3e | 0x64 | 0x65 | 0x67 | 0xf0 | 0xf2 | 0xf3 => {}
+                0x67 => self.has_short_address = true,
+                0x26 | 0x2e | 0x36 | 0x3e | 0x64 | 0x65 | 0xf0 | 0xf2 | 0xf3 => {}
                 rex @ 0x40..=0x4f => self.rex = rex,
                 other => break other,
             }
@@ -207,6 +209,7 @@ impl Instruction {
             (Map::Primary, 0xc2 | 0xca) => 2,
             (Map::Primary, 0xc8) => 3,
             (Map::Primary, 0xe8 | 0xe9) => 4,
+            (Map::Primary, 0xa0..=0xa3) if self.has_short_address => 4,
             (Map::Primary, 0xa0..=0xa3) => 8,
             (Map::Primary, 0xb8..=0xbf) if self.is_wide() => 8,
             (Map::Primary, 0x68 | 0x69 | 0x81 | 0xa9 | 0xb8..=0xbf | 0xc7) => full,
