@@ -18,6 +18,8 @@ mod testing;
 
 use std::collections::HashMap;
 use std::io;
+// The model checker puts its own in place of these.
+use std::sync::atomic;
 
 use tierone_unwind::{Cpu, Cursor, Memory, NativeUnwinder};
 
@@ -47,6 +49,8 @@ impl Native {
     }
 
     fn new(process: Process) -> Native {
+        #[cfg(target_arch = "aarch64")]
+        tierone_unwind::set_arm64_address_mask(address_mask());
         Native { modules: Modules::new(process), stepper: Stepper::new(HOST) }
     }
 
@@ -126,6 +130,23 @@ impl NativeUnwinder for Native {
             self.stepper.restore(memory, library, cursor, (register, value))
         })
     }
+
+    fn function_start<M: Memory>(&self, memory: &M, cursor: &Cursor) -> Option<u64> {
+        let pc = cursor.lookup_pc();
+        self.modules
+            .read(|map| cfi::function_start(memory, map.find_live(memory, pc)?.eh_frame_hdr()?, pc))
+    }
+}
+
+/// Strips an address that has every bit set. A CPU that signs nothing leaves it as it is.
+#[cfg(target_arch = "aarch64")]
+fn address_mask() -> u64 {
+    let mut mask: u64 = (1 << 55) - 1;
+    // SAFETY: this is `xpaclri`, which changes only x30, and which every CPU accepts.
+    unsafe {
+        std::arch::asm!("hint #7", inout("x30") mask, options(nomem, nostack, preserves_flags))
+    };
+    mask
 }
 
 #[cfg(target_arch = "x86_64")]

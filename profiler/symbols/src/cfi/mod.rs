@@ -63,6 +63,11 @@ pub(crate) fn find_rule(
     program::run(memory, cpu, cpu.fp(), &entry, pc)
 }
 
+/// The first instruction of the function that holds `pc`.
+pub(crate) fn function_start(memory: &impl Memory, header: u64, pc: u64) -> Option<u64> {
+    Some(entry::find(memory, header, pc)?.code.start)
+}
+
 /// What `register` held in the caller of the frame at `cursor`, in which it holds `value`.
 pub(crate) fn restore_register(
     memory: &impl Memory,

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use object::LittleEndian as LE;
+use object::elf::SHN_UNDEF;
+
 use super::dynamic::Dynamic;
 use super::layout::Layout;
 use super::{RawSymbol, Source, string_at};
-
-const UNDEFINED: u16 = 0;
 
 pub(crate) fn find(
     image: &impl Source,
@@ -17,11 +18,10 @@ pub(crate) fn find(
     let table = Dynamic::read(image, layout, bias)?.symbols(image)?;
     let strings = image.bytes(table.strings)?;
     let mut found = HashMap::new();
-    image.each_record(table.symbols, |record| {
-        let symbol = RawSymbol::parse(record);
-        let name = String::from_utf8_lossy(string_at(&strings, symbol.name));
-        if symbol.section != UNDEFINED && name.starts_with(prefix) {
-            found.insert(name.into_owned(), bias.wrapping_add(symbol.address));
+    image.each_record(table.symbols, |symbol: &RawSymbol| {
+        let name = String::from_utf8_lossy(string_at(&strings, symbol.st_name.get(LE)));
+        if symbol.st_shndx.get(LE) != SHN_UNDEF && name.starts_with(prefix) {
+            found.insert(name.into_owned(), bias.wrapping_add(symbol.st_value.get(LE)));
         }
     })?;
     Some(found)

@@ -5,15 +5,12 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
+use object::LittleEndian as LE;
+use object::elf::{self, SectionHeader64, SectionType};
 use tierone_unwind::Cpu;
 
 use super::layout::{BuildId, Segment};
-use super::{Header, Source, SymbolTable, number, span, string_at};
-
-pub(crate) const SECTION_SIZE: usize = 64;
-pub(crate) const SHT_SYMTAB: u32 = 2;
-pub(crate) const SHT_RELA: u32 = 4;
-pub(crate) const SHT_DYNSYM: u32 = 11;
+use super::{Header, Source, SymbolTable, span, string_at};
 
 /// A file that is read and not mapped, so that nobody can make it fault by truncating it.
 pub(crate) struct DiskFile {
@@ -43,7 +40,7 @@ impl Source for DiskFile {
 
 pub(crate) struct Section {
     name: u32,
-    pub kind: u32,
+    pub kind: SectionType,
     pub address: u64,
     pub in_file: Range<u64>,
     link: usize,
@@ -58,15 +55,15 @@ pub(crate) struct ElfFile<'a, S: ?Sized> {
 
 impl<'a, S: Source + ?Sized> ElfFile<'a, S> {
     pub fn parse(source: &'a S) -> Option<Self> {
-        let header = Header::parse(&source.array(0)?)?;
+        let header = Header::read(source, 0)?;
         let mut sections = Vec::new();
-        source.each_record::<SECTION_SIZE>(header.sections.clone(), |record| {
+        source.each_record(header.sections.clone(), |section: &SectionHeader64<LE>| {
             sections.push(Section {
-                name: number(record, 0..4) as u32,
-                kind: number(record, 4..8) as u32,
-                address: number(record, 16..24),
-                in_file: span(number(record, 24..32), number(record, 32..40)),
-                link: number(record, 40..44) as usize,
+                name: section.sh_name.get(LE),
+                kind: section.sh_type.get(LE),
+                address: section.sh_addr.get(LE),
+                in_file: span(section.sh_offset.get(LE), section.sh_size.get(LE)),
+                link: section.sh_link.get(LE) as usize,
             });
         })?;
         let names = source.bytes(sections.get(header.section_names)?.in_file.clone())?;
@@ -75,9 +72,9 @@ impl<'a, S: Source + ?Sized> ElfFile<'a, S> {
 
     pub fn cpu(&self) -> Option<Cpu> {
         match self.header.machine {
-            62 => Some(Cpu::X64),
-            183 => Some(Cpu::Arm64),
-            243 => Some(Cpu::Riscv64),
+            elf::EM_X86_64 => Some(Cpu::X64),
+            elf::EM_AARCH64 => Some(Cpu::Arm64),
+            elf::EM_RISCV => Some(Cpu::Riscv64),
             _ => None,
         }
     }
@@ -87,8 +84,8 @@ impl<'a, S: Source + ?Sized> ElfFile<'a, S> {
         self.sections.iter().find(has_name)
     }
 
-    /// The table of the kind [`SHT_SYMTAB`] or [`SHT_DYNSYM`].
-    pub fn symbols(&self, kind: u32) -> Option<SymbolTable> {
+    /// The table of the kind `SHT_SYMTAB` or `SHT_DYNSYM`.
+    pub fn symbols(&self, kind: SectionType) -> Option<SymbolTable> {
         let section = self.sections.iter().find(|it| it.kind == kind)?;
         Some(SymbolTable {
             symbols: section.in_file.clone(),
@@ -102,7 +99,7 @@ impl<'a, S: Source + ?Sized> ElfFile<'a, S> {
             return BuildId::find(self.source, &section.in_file, 4);
         }
         let segments = self.source.bytes(self.header.segments.clone())?;
-        let mut notes = Segment::all(&segments).filter(|it| it.kind == libc::PT_NOTE);
+        let mut notes = Segment::all(&segments).filter(|it| it.kind == elf::PT_NOTE);
         notes.find_map(|note| BuildId::find(self.source, &note.in_file, note.align))
     }
 

@@ -1,5 +1,7 @@
 //! The slots in which the loader puts the addresses of other modules' functions.
 
+use object::LittleEndian as LE;
+use object::elf::{self, RelocationType};
 use tierone_unwind::Cpu;
 
 use super::dynamic::Dynamic;
@@ -31,13 +33,16 @@ pub(crate) fn find(
         return imports;
     };
     let strings = image.bytes(table.strings.clone()).unwrap_or_default();
-    let import = |relocation: Relocation| {
-        let is_jump_slot = is_jump_slot(cpu, relocation.kind)?;
-        let slot = relocation.slot;
-        if relocation.addend != 0 || !slot.is_multiple_of(8) || !layout.data.contains(&slot) {
+    let import = |relocation: &Relocation| {
+        let is_jump_slot = is_jump_slot(cpu, relocation.r_type(LE, false))?;
+        let slot = relocation.r_offset.get(LE);
+        if relocation.r_addend.get(LE) != 0
+            || !slot.is_multiple_of(8)
+            || !layout.data.contains(&slot)
+        {
             return None;
         }
-        let name = string_at(&strings, table.symbol(image, relocation.symbol)?.name);
+        let name = string_at(&strings, table.name_of(image, relocation.r_sym(LE, false))?);
         Some(Import {
             name: names.iter().position(|it| it.as_bytes() == name)?,
             address: bias.wrapping_add(slot),
@@ -45,9 +50,7 @@ pub(crate) fn find(
         })
     };
     for relocations in dynamic.relocations() {
-        image.each_record(relocations, |record| {
-            imports.extend(import(Relocation::parse(record)));
-        });
+        image.each_record(relocations, |relocation| imports.extend(import(relocation)));
     }
     // On riscv64 the first table includes the second.
     imports.sort_by_key(|import| import.address);
@@ -56,12 +59,11 @@ pub(crate) fn find(
 }
 
 /// `None` for a relocation that does not store a symbol's address.
-fn is_jump_slot(cpu: Cpu, kind: u32) -> Option<bool> {
-    // The numbers of the absolute, GLOB_DAT and JUMP_SLOT kinds. riscv64 has no GLOB_DAT.
+fn is_jump_slot(cpu: Cpu, kind: RelocationType) -> Option<bool> {
     let (absolute, data, jump) = match cpu {
-        Cpu::X64 => (1, 6, 7),
-        Cpu::Arm64 => (257, 1025, 1026),
-        Cpu::Riscv64 => (2, 2, 5),
+        Cpu::X64 => (elf::R_X86_64_64, elf::R_X86_64_GLOB_DAT, elf::R_X86_64_JUMP_SLOT),
+        Cpu::Arm64 => (elf::R_AARCH64_ABS64, elf::R_AARCH64_GLOB_DAT, elf::R_AARCH64_JUMP_SLOT),
+        Cpu::Riscv64 => (elf::R_RISCV_64, elf::R_RISCV_64, elf::R_RISCV_JUMP_SLOT),
     };
     [absolute, data, jump].contains(&kind).then_some(kind == jump)
 }

@@ -2,14 +2,17 @@
 
 use std::ops::Range;
 
-use super::{Source, number, span};
+use object::LittleEndian as LE;
+use object::elf::{self, NoteHeader64, ProgramFlags, ProgramHeader64, ProgramType};
 
-pub(crate) const SEGMENT_SIZE: usize = 56;
+use super::{Header, Source, records, span};
+
+pub(crate) const SEGMENT_SIZE: usize = size_of::<ProgramHeader64<LE>>();
 
 /// A program header.
 pub(crate) struct Segment {
-    pub kind: u32,
-    pub flags: u32,
+    pub kind: ProgramType,
+    flags: ProgramFlags,
     pub in_file: Range<u64>,
     pub in_memory: Range<u64>,
     pub align: u64,
@@ -17,14 +20,17 @@ pub(crate) struct Segment {
 
 impl Segment {
     pub fn all(table: &[u8]) -> impl Iterator<Item = Segment> {
-        let records = table.as_chunks::<SEGMENT_SIZE>().0.iter();
-        records.map(|record| Segment {
-            kind: number(record, 0..4) as u32,
-            flags: number(record, 4..8) as u32,
-            in_file: span(number(record, 8..16), number(record, 32..40)),
-            in_memory: span(number(record, 16..24), number(record, 40..48)),
-            align: number(record, 48..56),
+        records(table).iter().map(|header: &ProgramHeader64<LE>| Segment {
+            kind: header.p_type.get(LE),
+            flags: header.p_flags.get(LE),
+            in_file: span(header.p_offset.get(LE), header.p_filesz.get(LE)),
+            in_memory: span(header.p_vaddr.get(LE), header.p_memsz.get(LE)),
+            align: header.p_align.get(LE),
         })
+    }
+
+    pub fn allows(&self, access: ProgramFlags) -> bool {
+        self.flags.0 & access.0 != 0
     }
 }
 
@@ -42,15 +48,17 @@ impl BuildId {
         place: &Range<u64>,
         align: u64,
     ) -> Option<BuildId> {
-        const NT_GNU_BUILD_ID: u64 = 3;
         const MAX_NOTES: usize = 64;
         let align = if align == 8 { 8 } else { 4 };
         let mut at = place.start;
         for _ in 0..MAX_NOTES {
-            let note: [u8; 16] = source.array(at).filter(|_| at < place.end)?;
-            let (name_size, size) = (number(&note, 0..4), number(&note, 4..8));
-            let position = at.checked_add((12 + name_size).next_multiple_of(align))?;
-            if number(&note, 8..12) == NT_GNU_BUILD_ID && note.ends_with(b"GNU\0") {
+            let note: NoteHeader64<LE> = source.record(at).filter(|_| at < place.end)?;
+            let [name_size, size] = [note.n_namesz, note.n_descsz].map(|it| u64::from(it.get(LE)));
+            let name = size_of_val(&note) as u64;
+            let position = at.checked_add((name + name_size).next_multiple_of(align))?;
+            if note.n_type.get(LE) == elf::NT_GNU_BUILD_ID
+                && source.array(at + name) == Some(*b"GNU\0")
+            {
                 let mut bytes = [0; 32];
                 let length = size as usize;
                 source.read(position, bytes.get_mut(..length)?)?;
@@ -91,6 +99,8 @@ pub(crate) struct Layout {
     pub relro: Range<u64>,
     pub dynamic: Range<u64>,
     pub eh_frame_hdr: Option<u64>,
+    /// Where a program starts. A library has none.
+    pub entry: Option<u64>,
     pub build_id: Option<BuildId>,
     pub stamp: Stamp,
 }
@@ -102,23 +112,28 @@ impl Layout {
         for segment in Segment::all(segments) {
             let range = segment.in_memory.clone();
             match segment.kind {
-                libc::PT_LOAD => {
+                elf::PT_LOAD => {
                     layout.end = layout.end.max(range.end);
-                    if segment.flags & libc::PF_X != 0 {
+                    if segment.allows(elf::PF_X) {
                         extend(&mut layout.code, &range);
                     }
-                    if segment.flags & libc::PF_W != 0 {
+                    if segment.allows(elf::PF_W) {
                         extend(&mut layout.data, &range);
                     }
                 }
-                libc::PT_GNU_RELRO => layout.relro = range,
-                libc::PT_DYNAMIC => layout.dynamic = range,
-                libc::PT_GNU_EH_FRAME => layout.eh_frame_hdr = Some(range.start),
-                libc::PT_NOTE if layout.build_id.is_none() => {
+                elf::PT_GNU_RELRO => layout.relro = range,
+                elf::PT_DYNAMIC => layout.dynamic = range,
+                elf::PT_GNU_EH_FRAME => layout.eh_frame_hdr = Some(range.start),
+                elf::PT_NOTE if layout.build_id.is_none() => {
                     layout.build_id = BuildId::find(image, &range, segment.align);
                 }
                 _ => {}
             }
+        }
+        if Segment::all(segments).any(|it| it.kind == elf::PT_INTERP) {
+            let first = Segment::all(segments).find(|it| it.kind == elf::PT_LOAD);
+            layout.entry =
+                first.and_then(|it| Some(Header::read(image, it.in_memory.start)?.entry));
         }
         // Without a build id, the place and number of the unwind entries have to do.
         let address = match (layout.build_id, layout.eh_frame_hdr) {

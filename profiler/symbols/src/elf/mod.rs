@@ -1,4 +1,7 @@
 //! The parts of 64-bit little-endian ELF that a profiler needs, from files and from loaded images.
+//!
+//! The records are those of the `object` crate. Its readers are not used: they want a whole file in
+//! memory, while a loaded image has no sections and may be unloaded at any moment.
 
 pub(crate) mod dynamic;
 pub(crate) mod exports;
@@ -7,6 +10,10 @@ pub(crate) mod imports;
 pub(crate) mod layout;
 
 use std::ops::Range;
+
+use object::LittleEndian as LE;
+use object::elf::{self, FileHeader64, Rela64, SectionHeader64, Sym64};
+use object::pod::{self, Pod};
 
 /// Bytes that can be read at any position: a file, or a module at its link-time addresses.
 pub(crate) trait Source {
@@ -33,16 +40,19 @@ pub(crate) trait Source {
         Some(bytes)
     }
 
-    /// Visits a table of `N`-byte records without holding all of it.
-    fn each_record<const N: usize>(
-        &self,
-        table: Range<u64>,
-        mut visit: impl FnMut(&[u8; N]),
-    ) -> Option<()> {
-        let batch = N * 2048;
+    /// The record at `position`. It does not allocate.
+    fn record<T: Pod>(&self, position: u64) -> Option<T> {
+        let mut bytes = [0; size_of::<FileHeader64<LE>>()];
+        self.read(position, bytes.get_mut(..size_of::<T>())?)?;
+        Some(*pod::from_bytes(&bytes).ok()?.0)
+    }
+
+    /// Visits a table without holding all of it.
+    fn each_record<T: Pod>(&self, table: Range<u64>, mut visit: impl FnMut(&T)) -> Option<()> {
+        let batch = size_of::<T>() * 2048;
         for start in table.clone().step_by(batch) {
             let bytes = self.bytes(start..table.end.min(start.saturating_add(batch as u64)))?;
-            bytes.as_chunks().0.iter().for_each(&mut visit);
+            records(&bytes).iter().for_each(&mut visit);
         }
         Some(())
     }
@@ -59,10 +69,9 @@ impl Source for [u8] {
     }
 }
 
-/// The little-endian number in `record[field]`.
-pub(crate) fn number(record: &[u8], field: Range<usize>) -> u64 {
-    let bytes = record[field].iter().rev();
-    bytes.fold(0, |value, &byte| value << 8 | u64::from(byte))
+/// The whole records at the start of `bytes`.
+pub(crate) fn records<T: Pod>(bytes: &[u8]) -> &[T] {
+    pod::slice_from_bytes(bytes, bytes.len() / size_of::<T>()).map_or(&[], |(records, _)| records)
 }
 
 pub(crate) fn span(start: u64, length: u64) -> Range<u64> {
@@ -77,50 +86,34 @@ pub(crate) fn string_at(strings: &[u8], offset: u32) -> &[u8] {
 
 /// The ELF header.
 pub(crate) struct Header {
-    pub machine: u16,
+    pub machine: elf::Machine,
+    pub entry: u64,
     pub segments: Range<u64>,
     pub sections: Range<u64>,
     pub section_names: usize,
 }
 
 impl Header {
-    pub fn parse(bytes: &[u8; 64]) -> Option<Header> {
-        let table = |offset, count, size: usize| {
-            span(number(bytes, offset), number(bytes, count) * size as u64)
-        };
-        bytes.starts_with(b"\x7fELF\x02\x01").then(|| Header {
-            machine: number(bytes, 18..20) as u16,
-            segments: table(32..40, 56..58, layout::SEGMENT_SIZE),
-            sections: table(40..48, 60..62, file::SECTION_SIZE),
-            section_names: number(bytes, 62..64) as usize,
+    pub fn read(source: &(impl Source + ?Sized), position: u64) -> Option<Header> {
+        let header: FileHeader64<LE> = source.record(position)?;
+        let table = |start, count: u16, size: usize| span(start, u64::from(count) * size as u64);
+        let elf::Ident { magic, class, data, .. } = header.e_ident;
+        ((magic, class, data) == (elf::ELFMAG, elf::ELFCLASS64, elf::ELFDATA2LSB)).then(|| Header {
+            machine: header.e_machine.get(LE),
+            entry: header.e_entry.get(LE),
+            segments: table(header.e_phoff.get(LE), header.e_phnum.get(LE), layout::SEGMENT_SIZE),
+            sections: table(
+                header.e_shoff.get(LE),
+                header.e_shnum.get(LE),
+                size_of::<SectionHeader64<LE>>(),
+            ),
+            section_names: header.e_shstrndx.get(LE).0.into(),
         })
     }
 }
 
-/// An entry of a symbol table.
-pub(crate) struct RawSymbol {
-    pub name: u32,
-    pub kind: u8,
-    pub is_local: bool,
-    pub section: u16,
-    pub address: u64,
-    pub size: u64,
-}
-
-impl RawSymbol {
-    pub const SIZE: usize = 24;
-
-    pub fn parse(record: &[u8; Self::SIZE]) -> RawSymbol {
-        RawSymbol {
-            name: number(record, 0..4) as u32,
-            kind: record[4] & 0xf,
-            is_local: record[4] >> 4 == 0,
-            section: number(record, 6..8) as u16,
-            address: number(record, 8..16),
-            size: number(record, 16..24),
-        }
-    }
-}
+pub(crate) type RawSymbol = Sym64<LE>;
+pub(crate) type Relocation = Rela64<LE>;
 
 /// Where a symbol table and its strings are.
 #[derive(Clone)]
@@ -130,28 +123,9 @@ pub(crate) struct SymbolTable {
 }
 
 impl SymbolTable {
-    pub fn symbol(&self, source: &(impl Source + ?Sized), index: u32) -> Option<RawSymbol> {
-        let offset = u64::from(index) * RawSymbol::SIZE as u64;
-        let record = source.array(self.symbols.start.checked_add(offset)?)?;
-        Some(RawSymbol::parse(&record))
-    }
-}
-
-/// An entry of a relocation table.
-pub(crate) struct Relocation {
-    pub slot: u64,
-    pub kind: u32,
-    pub symbol: u32,
-    pub addend: u64,
-}
-
-impl Relocation {
-    pub fn parse(record: &[u8; 24]) -> Relocation {
-        Relocation {
-            slot: number(record, 0..8),
-            kind: number(record, 8..12) as u32,
-            symbol: number(record, 12..16) as u32,
-            addend: number(record, 16..24),
-        }
+    /// Where in the strings the name of the symbol at `index` starts.
+    pub fn name_of(&self, source: &(impl Source + ?Sized), index: u32) -> Option<u32> {
+        let offset = u64::from(index) * size_of::<RawSymbol>() as u64;
+        Some(source.record::<RawSymbol>(self.symbols.start.checked_add(offset)?)?.st_name.get(LE))
     }
 }

@@ -9,6 +9,8 @@ use std::path::{self, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs, ptr, slice};
 
+use object::elf::{PF_R, PT_LOAD};
+
 use super::{Sighting, VDSO, other};
 use crate::elf::layout::{Layout, SEGMENT_SIZE, Segment};
 use crate::elf::{Source, span};
@@ -44,7 +46,7 @@ impl Source for Loaded<'_> {
         let wanted = span(position, into.len() as u64);
         Segment::all(self.segments()).find(|segment| {
             let Range { start, end } = segment.in_memory;
-            let is_readable = segment.kind == libc::PT_LOAD && segment.flags & libc::PF_R != 0;
+            let is_readable = segment.kind == PT_LOAD && segment.allows(PF_R);
             is_readable && start <= wanted.start && wanted.end <= end
         })?;
         let from = self.0.dlpi_addr.wrapping_add(position) as *const u8;

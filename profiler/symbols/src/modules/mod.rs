@@ -1,6 +1,7 @@
 //! Which modules a process has, and where.
 
 mod current;
+mod kept;
 mod other;
 mod published;
 
@@ -18,7 +19,9 @@ use tierone_unwind::Memory;
 use crate::CodeId;
 use crate::code_id::MAX_MODULES;
 use crate::elf::Source;
+use crate::elf::file::DiskFile;
 use crate::elf::layout::{Layout, Stamp};
+use kept::Kept;
 use published::Published;
 
 const VDSO: &str = "[vdso]";
@@ -143,6 +146,13 @@ impl Library {
         CodeId::in_module(self.index, pc.wrapping_sub(self.code.start))
     }
 
+    /// Whether `pc` lies in `_start`, which older programs do not mark as their outermost frame.
+    pub(crate) fn is_at_entry(&self, pc: u64) -> bool {
+        const START_BYTES: u64 = 64;
+        let linked = pc.wrapping_sub(self.bias);
+        self.layout().entry.is_some_and(|entry| linked.wrapping_sub(entry) < START_BYTES)
+    }
+
     pub(crate) fn eh_frame_hdr(&self) -> Option<u64> {
         Some(self.layout().eh_frame_hdr?.wrapping_add(self.bias))
     }
@@ -180,6 +190,7 @@ struct History {
     modules: Vec<Arc<Module>>,
     indexes: HashMap<Arc<Module>, u32>,
     generation: Option<u64>,
+    kept: Kept,
 }
 
 impl History {
@@ -219,6 +230,11 @@ impl Modules {
         self.history().modules.get(index).cloned()
     }
 
+    /// The module's file, if it was opened when the module was first seen.
+    pub fn kept_file(&self, index: usize) -> Option<Arc<DiskFile>> {
+        self.history().kept.get(index as u32)
+    }
+
     fn history(&self) -> MutexGuard<'_, History> {
         self.history.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -239,8 +255,13 @@ impl Modules {
                 None => return false,
             },
         };
+        let known = history.modules.len();
         let place = |sighting| self.place(&mut history, sighting);
         let mut map = Map(sightings.into_iter().filter_map(place).collect());
+        let History { modules, kept, .. } = &mut *history;
+        kept.add(
+            (0..).zip(modules).skip(known).map(|(index, it)| (index, self.process.reach(&it.path))),
+        );
         map.0.sort_by_key(|library| library.code.start);
         let changed = self.read(|old| *old != map);
         if changed {

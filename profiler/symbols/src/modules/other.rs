@@ -58,8 +58,8 @@ impl Other {
     fn inspect(&self, first: &Mapping) -> Option<Sighting> {
         let view = |base, end| View { process: self, base, end };
         let start = view(first.range.start, first.range.end.checked_sub(first.range.start)?);
-        let segments = start.bytes(Header::parse(&start.array(0)?)?.segments)?;
-        let load = Segment::all(&segments).find(|it| it.kind == libc::PT_LOAD)?;
+        let segments = start.bytes(Header::read(&start, 0)?.segments)?;
+        let load = Segment::all(&segments).find(|it| it.kind == object::elf::PT_LOAD)?;
         let linked_at = load.in_memory.start.wrapping_sub(load.in_file.start);
         let bias = first.range.start.wrapping_sub(linked_at);
         Some(Sighting {

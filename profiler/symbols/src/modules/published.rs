@@ -1,10 +1,12 @@
 //! A value that signal handlers read while a thread replaces it.
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
+
 use std::sync::{Mutex, PoisonError};
 
-pub(super) struct Published<T: Send + Sync> {
+use crate::atomic::{AtomicPtr, AtomicUsize};
+
+pub(crate) struct Published<T: Send + Sync> {
     current: AtomicPtr<T>,
     readers: AtomicUsize,
     /// Earlier values, which wait for a moment without readers.
@@ -12,12 +14,15 @@ pub(super) struct Published<T: Send + Sync> {
 }
 
 /// A `Box` that does not claim to be the only way to its value.
-struct Owned<T>(AtomicPtr<T>);
+struct Owned<T>(*mut T);
+
+// SAFETY: it owns the value, as a `Box` would.
+unsafe impl<T: Send> Send for Owned<T> {}
 
 impl<T> Drop for Owned<T> {
     fn drop(&mut self) {
         // SAFETY: the pointer came from `Box::into_raw`, and is dropped only without readers.
-        drop(unsafe { Box::from_raw(*self.0.get_mut()) });
+        drop(unsafe { Box::from_raw(self.0) });
     }
 }
 
@@ -43,8 +48,9 @@ impl<T: Send + Sync> Published<T> {
     pub fn replace(&self, value: T) {
         let mut retired = self.retired.lock().unwrap_or_else(PoisonError::into_inner);
         let old = self.current.swap(Box::into_raw(Box::new(value)), SeqCst);
-        retired.push(Owned(AtomicPtr::new(old)));
-        if self.readers.load(SeqCst) == 0 {
+        retired.push(Owned(old));
+        // A write, so that a reader who is counted after it sees the new value.
+        if self.readers.fetch_add(0, SeqCst) == 0 {
             retired.clear();
         }
     }
@@ -52,7 +58,7 @@ impl<T: Send + Sync> Published<T> {
 
 impl<T: Send + Sync> Drop for Published<T> {
     fn drop(&mut self) {
-        drop(Owned(AtomicPtr::new(*self.current.get_mut())));
+        drop(Owned(self.current.load(SeqCst)));
     }
 }
 

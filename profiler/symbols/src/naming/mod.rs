@@ -12,9 +12,11 @@ use std::collections::HashMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use object::elf::{SHT_DYNSYM, SHT_SYMTAB};
+
 use crate::code_id::Place;
 use crate::elf::dynamic::Dynamic;
-use crate::elf::file::{DiskFile, ElfFile, SHT_DYNSYM, SHT_SYMTAB};
+use crate::elf::file::{DiskFile, ElfFile};
 use crate::modules::{Library, Module};
 use crate::{CodeId, Native};
 use table::Table;
@@ -104,10 +106,13 @@ impl<N: Deref<Target = Native>> Symbolizer<N> {
     fn load(&self, index: usize, module: &Module) -> Table {
         let process = &self.native.modules.process;
         let code = &module.layout.code;
-        let is_file = module.path.is_absolute();
-        let file = is_file.then(|| DiskFile::open(&process.reach(&module.path)));
-        let file = file.flatten();
-        let elf = (file.as_ref().and_then(ElfFile::parse)).filter(|elf| is_same(module, elf));
+        let open = || DiskFile::open(&process.reach(&module.path)).map(Arc::new);
+        let file = self
+            .native
+            .modules
+            .kept_file(index)
+            .or_else(|| module.path.is_absolute().then(open)?);
+        let elf = (file.as_deref().and_then(ElfFile::parse)).filter(|elf| is_same(module, elf));
 
         let mut table = table::Builder::default();
         let add = |table: &mut table::Builder, elf: &ElfFile<DiskFile>, kind| {

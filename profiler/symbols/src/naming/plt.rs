@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
+use object::LittleEndian as LE;
+use object::elf::{SHT_DYNSYM, SHT_RELA};
 use tierone_unwind::Cpu;
 
 use super::table::Builder;
-use crate::elf::file::{ElfFile, SHT_DYNSYM, SHT_RELA};
-use crate::elf::{Relocation, Source, number, string_at};
+use crate::elf::file::ElfFile;
+use crate::elf::{Relocation, Source, string_at};
 
 pub(super) fn add_stubs<S: Source + ?Sized>(table: &mut Builder, elf: &ElfFile<S>) -> Option<()> {
     let cpu = elf.cpu()?;
@@ -14,16 +16,15 @@ pub(super) fn add_stubs<S: Source + ?Sized>(table: &mut Builder, elf: &ElfFile<S
     let strings = elf.source.bytes(symbols.strings.clone())?;
     let mut symbol_of_slot = HashMap::new();
     for section in elf.sections.iter().filter(|it| it.kind == SHT_RELA) {
-        elf.source.each_record(section.in_file.clone(), |record| {
-            let relocation = Relocation::parse(record);
-            if relocation.symbol != 0 {
-                symbol_of_slot.insert(relocation.slot, relocation.symbol);
+        elf.source.each_record(section.in_file.clone(), |relocation: &Relocation| {
+            if let symbol @ 1.. = relocation.r_sym(LE, false) {
+                symbol_of_slot.insert(relocation.r_offset.get(LE), symbol);
             }
         });
     }
     let name_of = |slot| {
-        let symbol = symbols.symbol(elf.source, *symbol_of_slot.get(&slot)?)?;
-        Some([string_at(&strings, symbol.name), b"@plt"].concat())
+        let name = symbols.name_of(elf.source, *symbol_of_slot.get(&slot)?)?;
+        Some([string_at(&strings, name), b"@plt"].concat())
     };
     let sections = [".plt", ".plt.sec", ".plt.got"].map(|name| elf.section(name));
     for section in sections.into_iter().flatten() {
@@ -46,7 +47,7 @@ pub(super) fn add_stubs<S: Source + ?Sized>(table: &mut Builder, elf: &ElfFile<S
 
 /// The slot through which the stub that starts at `address` jumps.
 fn slot_of(cpu: Cpu, address: u64, code: &[u8]) -> Option<u64> {
-    let word = |at: usize| Some(number(code.get(at..at + 4)?, 0..4) as u32);
+    let word = |at: usize| code.array(at as u64).map(u32::from_le_bytes);
     match cpu {
         Cpu::X64 => {
             // [endbr64] [bnd] jmp [rip + offset]

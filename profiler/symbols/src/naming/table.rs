@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use object::{LittleEndian as LE, elf};
+
 use crate::elf::{RawSymbol, Source, SymbolTable, string_at};
 
 #[derive(Clone, Copy)]
@@ -39,14 +41,14 @@ impl Builder {
         let mut strings = source.bytes(table.strings.clone())?;
         strings.push(0);
         let mut functions = Vec::new();
-        source.each_record(table.symbols.clone(), |record| {
-            let symbol = RawSymbol::parse(record);
-            if code.contains(&symbol.address) && names_code(&symbol, &strings) {
+        source.each_record(table.symbols.clone(), |symbol: &RawSymbol| {
+            let start = symbol.st_value.get(LE);
+            if code.contains(&start) && names_code(symbol, &strings) {
                 functions.push(Function {
-                    start: symbol.address,
-                    size: u32::try_from(symbol.size).unwrap_or(0),
-                    name: symbol.name,
-                    is_local: symbol.is_local,
+                    start,
+                    size: u32::try_from(symbol.st_size.get(LE)).unwrap_or(0),
+                    name: symbol.st_name.get(LE),
+                    is_local: symbol.st_bind() == elf::STB_LOCAL,
                 });
             }
         })?;
@@ -60,18 +62,14 @@ impl Builder {
 }
 
 fn names_code(symbol: &RawSymbol, strings: &[u8]) -> bool {
-    const NOTYPE: u8 = 0;
-    const FUNC: u8 = 2;
-    const GNU_IFUNC: u8 = 10;
-    const FIRST_SPECIAL_SECTION: u16 = 0xff00;
-    let first_letter = strings.get(symbol.name as usize).copied().unwrap_or(0);
-    let is_function = match symbol.kind {
-        FUNC | GNU_IFUNC => true,
+    let first_letter = strings.get(symbol.st_name.get(LE) as usize).copied().unwrap_or(0);
+    let is_function = match symbol.st_type() {
+        elf::STT_FUNC | elf::STT_GNU_IFUNC => true,
         // Assembly has untyped functions. `$x` and `.L1` are marks for disassemblers and linkers.
-        NOTYPE => !matches!(first_letter, b'$' | b'.'),
+        elf::STT_NOTYPE => !matches!(first_letter, b'$' | b'.'),
         _ => false,
     };
-    is_function && first_letter != 0 && (1..FIRST_SPECIAL_SECTION).contains(&symbol.section)
+    is_function && first_letter != 0 && !symbol.st_shndx.get(LE).is_special()
 }
 
 pub(super) struct Table(Builder);

@@ -113,7 +113,7 @@ fn tiny_library() -> Vec<u8> {
 
 /// Runs every ELF parser. Returns the names of a function and a stub, and the imported slots.
 fn read_all(file: &[u8]) -> Option<([Vec<u8>; 2], Vec<u64>)> {
-    let segments = Source::bytes(file, Header::parse(&file.array(0)?)?.segments)?;
+    let segments = Source::bytes(file, Header::read(file, 0)?.segments)?;
     let layout = Layout::read(file, &segments)?;
     let imports = imports::find(file, HOST, &layout, 0, &["free"]);
     assert!(imports.iter().all(|it| layout.data.contains(&it.address)));

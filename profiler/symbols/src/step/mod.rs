@@ -55,6 +55,9 @@ impl Stepper {
             None if signal::is_in_sigreturn(memory, self.cpu, cursor) => {
                 return signal::interrupted_frame(memory, self.cpu, cursor.sp);
             }
+            None if library.is_at_entry(cursor.lookup_pc()) => {
+                return Some(Cursor::at_return(0, cursor.sp, 0));
+            }
             None if cursor.interrupted => plt::rule(memory, self.cpu, cursor.pc)?,
             None => return None,
         };

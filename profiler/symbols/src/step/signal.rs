@@ -33,20 +33,15 @@ fn starts_at(memory: &impl Memory, cpu: Cpu, start: u64) -> bool {
 
 /// The frame that the signal interrupted, given the trampoline's sp.
 pub(super) fn interrupted_frame(memory: &impl Memory, cpu: Cpu, sp: u64) -> Option<Cursor> {
-    // Where the saved registers start, and the indexes of pc, sp, fp and the link register.
-    let (registers, [pc_index, sp_index, fp_index], link_index) = match cpu {
-        // sp points at the ucontext.
-        Cpu::X64 => (40, [16, 15, 10], None),
-        // A siginfo comes first, and the mcontext starts with the fault address.
-        Cpu::Arm64 => (128 + 176 + 8, [32, 31, 29], Some(30)),
-        Cpu::Riscv64 => (128 + 176, [0, 2, 8], Some(1)),
-    };
-    let register = |index: u64| memory.u64(sp.checked_add(registers + 8 * index)?);
+    let context = cpu.context();
+    let word =
+        |index: usize| memory.u64(sp.checked_add(context.above_trampoline + 8 * index as u64)?);
+    let register = |number| word(context.word_of(number)?);
     Some(Cursor {
-        pc: register(pc_index)?,
-        sp: register(sp_index)?,
-        fp: register(fp_index)?,
-        link: link_index.map_or(Some(0), register)?,
+        pc: word(context.pc)?,
+        sp: register(cpu.sp())?,
+        fp: register(cpu.fp())?,
+        link: cpu.link().map_or(Some(0), register)?,
         interrupted: true,
     })
 }
