@@ -39,7 +39,8 @@ ONCE int first_segment(u64 map, u64 segment) {
     return -1;
 }
 
-ONCE int find_blob(struct walk *walk, u64 pc) {
+ONCE int find_blob(u32 cpu, u64 pc) {
+    struct walk *walk = walk_of(cpu);
     if (!walk) return 0;
     const struct offsets *in = &walk->jvm.offsets;
     struct code *cached = slot_for(walk->blobs, pc), *found = &walk->found;
@@ -78,7 +79,8 @@ INLINE u64 metadata(u64 value) {
 }
 
 // Folds a symbol's length and the end of its text into the hash in `walk->found.key`.
-ONCE int fold_symbol(struct walk *walk, u64 symbol) {
+ONCE int fold_symbol(u32 cpu, u64 symbol) {
+    struct walk *walk = walk_of(cpu);
     if (!walk || !metadata(symbol)) return 0;
     const struct offsets *in = &walk->jvm.offsets;
     u64 length = load(symbol + in->symbol_length, 2), kept = opaque(length);
@@ -91,7 +93,8 @@ ONCE int fold_symbol(struct walk *walk, u64 symbol) {
     return 1;
 }
 
-ONCE int find_method(struct walk *walk, u64 method) {
+ONCE int find_method(u32 cpu, u64 method) {
+    struct walk *walk = walk_of(cpu);
     if (!walk || !metadata(method)) return 0;
     const struct offsets *in = &walk->jvm.offsets;
     struct code *cached = slot_for(walk->methods, method), *found = &walk->found;
@@ -108,8 +111,8 @@ ONCE int find_method(struct walk *walk, u64 method) {
     u64 name = load(slots + 8 * load(constant + in->name_index, 2), 8) & ~1ull;
     u64 signature = load(slots + 8 * load(constant + in->signature_index, 2), 8) & ~1ull;
     found->key = constant;
-    if (!fold_symbol(walk, load(holder + in->class_name, 8)) || !fold_symbol(walk, name) ||
-        !fold_symbol(walk, signature))
+    if (!fold_symbol(walk->cpu, load(holder + in->class_name, 8)) || !fold_symbol(walk->cpu, name) ||
+        !fold_symbol(walk->cpu, signature))
         return 0;
 
     found->cookie = found->key;

@@ -8,12 +8,11 @@ HELPER(1, void *, map_lookup, void *map, const void *key);
 HELPER(2, long, map_update, void *map, const void *key, const void *value, u64 flags);
 HELPER(5, u64, monotonic_nanos, void);
 HELPER(16, long, current_name, void *into, u32 bytes);
+HELPER(35, struct task_struct *, current_task, void);
 HELPER(67, long, kernel_stack, void *context, void *into, u32 bytes, u64 flags);
 HELPER(112, long, read_user, void *into, u32 bytes, u64 address);
 HELPER(113, long, read_kernel, void *into, u32 bytes, const void *address);
 HELPER(130, long, ring_output, void *ring, void *data, u64 bytes, u64 flags);
-HELPER(158, struct task_struct *, current_task, void);
-HELPER(175, const u64 *, user_registers, struct task_struct *task);
 
 enum { HASH = 1, ARRAY = 2, PER_CPU_ARRAY = 6, LRU_HASH = 9, RING = 27 };
 enum { NO_WAKEUP = 1 };
@@ -44,6 +43,8 @@ struct pid {
     struct upid numbers[];
 };
 struct task_struct {
+    void *stack;
+    struct mm_struct *mm;
     struct task_struct *group_leader;
     struct pid *thread_pid;
 };

@@ -9,7 +9,8 @@
 #define MARGIN 512
 
 // Copies a page at a time, and keeps what comes before the first that cannot be read.
-ONCE int copy_span(struct walk *walk, u64 index, u64 start, u64 end) {
+ONCE int copy_span(u32 cpu, u64 index, u64 start, u64 end) {
+    struct walk *walk = walk_of(cpu);
     if (!walk) return 0;
     struct range *span = &walk->sample.spans[opaque(index) & (SPANS - 1)];
     span->start = span->end = start;
@@ -45,22 +46,23 @@ INLINE u64 bytes_to_copy(const struct walk *walk) {
 }
 
 // `walk->used` says where in the tail the spans go.
-ONCE int copy_spans(struct walk *walk) {
+ONCE int copy_spans(u32 cpu) {
+    struct walk *walk = walk_of(cpu);
     if (!walk) return 0;
     for (int index = 0; index < SPANS; index++) walk->sample.spans[index] = (struct range){0, 0};
     if (walk->sample.is_whole) return 0;
     const struct offsets *in = &walk->jvm.offsets;
     u64 thread = walk->sample.thread, record = deoptimization_of(walk);
-    if (thread) copy_span(walk, THREAD_SPAN, thread, thread + THREAD_BYTES);
+    if (thread) copy_span(walk->cpu, THREAD_SPAN, thread, thread + THREAD_BYTES);
     if (record) {
         u64 pc = record + in->deoptimized_pc;
-        copy_span(walk, DEOPTIMIZED_SPAN, pc, pc + 8);
-        copy_span(walk, DEOPTIMIZED_CALLER_SPAN, record + in->deoptimized_caller_pc,
+        copy_span(walk->cpu, DEOPTIMIZED_SPAN, pc, pc + 8);
+        copy_span(walk->cpu, DEOPTIMIZED_CALLER_SPAN, record + in->deoptimized_caller_pc,
                   record + in->deoptimized_caller_fp + 16);
     }
     u64 start = walk->sp - RED_ZONE, end = walk->sp + bytes_to_copy(walk), readable;
     // A page that the thread has not touched yet is absent.
     if (!read_memory(&readable, sizeof readable, start)) start = walk->sp & ~(PAGE - 1ull);
     if (!read_memory(&readable, sizeof readable, start)) start += PAGE;
-    return copy_span(walk, STACK_SPAN, start, end < walk->stack_end ? end : walk->stack_end);
+    return copy_span(walk->cpu, STACK_SPAN, start, end < walk->stack_end ? end : walk->stack_end);
 }

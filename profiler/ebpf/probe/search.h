@@ -26,14 +26,15 @@ INLINE void abandon_chain(struct sample *sample) {
 }
 
 // Notes the cookies of methods that user space may find at the top, but no chain holds.
-ONCE int note_suspects(struct walk *walk) {
+ONCE int note_suspects(u32 cpu) {
+    struct walk *walk = walk_of(cpu);
     if (!walk) return 0;
     const struct offsets *in = &walk->jvm.offsets;
     u64 fp = saved_register(walk, in->fp_register);
     u64 running = fp - walk->sp < WINDOW ? load(fp + in->record_from_fp + in->method_slot, 8) : 0;
-    if (find_method(walk, running)) note(walk, running, NO_BCI, fp, INTERPRETED);
+    if (find_method(walk->cpu, running)) note(walk, running, NO_BCI, fp, INTERPRETED);
     u64 entered = saved_register(walk, in->method_register);
-    if (within(&in->interpreter, walk->sample.pc) && find_method(walk, entered))
+    if (within(&in->interpreter, walk->sample.pc) && find_method(walk->cpu, entered))
         note(walk, entered, NO_BCI, fp, INTERPRETED);
     return 0;
 }
@@ -48,7 +49,7 @@ INLINE int start_under_deoptimization(struct walk *walk) {
     u64 record = deoptimization_of(walk);
     if (!record) return 0;
     u64 pc = load(record + in->deoptimized_pc, 8), fp = record + in->deoptimized_caller_fp;
-    if (find_blob(walk, pc)) note_blob(walk, pc, ANYWHERE);
+    if (find_blob(walk->cpu, pc)) note_blob(walk, pc, ANYWHERE);
     move_to(walk, load(record + in->deoptimized_caller_pc, 8), load(fp + 8, 8), load(fp, 8), CALLED_JAVA);
     return 1;
 }
@@ -77,7 +78,8 @@ INLINE int start_by_scan(struct walk *walk) {
 }
 
 // Sets the cursor for an attempt, and says whether that is worth making.
-ONCE int start(struct walk *walk, u64 attempt) {
+ONCE int start(u32 cpu, u64 attempt) {
+    struct walk *walk = walk_of(cpu);
     if (!walk) return 0;
     if (attempt >= BY_SCAN) return start_by_scan(walk);
     const struct offsets *in = &walk->jvm.offsets;
@@ -91,11 +93,11 @@ ONCE int start(struct walk *walk, u64 attempt) {
         walk->at.called = UNSETTLED;
         return within(&in->code, pc);
     case BY_DEOPTIMIZATION:
-        note_suspects(walk);
+        note_suspects(walk->cpu);
         return start_under_deoptimization(walk);
     case BY_ANCHOR:
         if (!thread) return 0;
-        if (move_to_anchor(walk, thread + in->anchor)) return 1;
+        if (move_to_anchor(walk->cpu, thread + in->anchor)) return 1;
         if (!within(&in->code, pc) && has_left_java(walk)) walk->scan = walk->stack_end;
         return 0;
     case FRAMELESS:
@@ -143,14 +145,15 @@ INLINE void begin_walk(struct walk *walk) {
 }
 
 // Takes one step, or starts the next attempt. Gives 1 when the walk is over.
-ONCE int take_turn(struct walk *walk) {
+ONCE int take_turn(u32 cpu) {
+    struct walk *walk = walk_of(cpu);
     if (!walk) return 1;
     if (walk->is_walking) {
         enum ending ending = step(walk);
         return ending != GOES_ON && accept(walk, ending);
     }
     int is_exhausted = walk->scan >= walk->stack_end || walk->scan >= walk->sp + WINDOW;
-    walk->is_walking = is_exhausted ? 0 : start(walk, walk->attempt++);
+    walk->is_walking = is_exhausted ? 0 : start(walk->cpu, walk->attempt++);
     abandon_chain(&walk->sample);
     return is_exhausted;
 }

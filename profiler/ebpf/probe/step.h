@@ -40,7 +40,8 @@ INLINE int move_above(struct walk *walk, u64 record, enum called called) {
 }
 
 // Moves to the last Java frame that a JavaFrameAnchor names, if it names one.
-ONCE int move_to_anchor(struct walk *walk, u64 anchor) {
+ONCE int move_to_anchor(u32 cpu, u64 anchor) {
+    struct walk *walk = walk_of(cpu);
     if (!walk) return 0;
     const struct offsets *in = &walk->jvm.offsets;
     u64 sp = load(anchor + in->anchor_sp, 8), pc = load(anchor + in->anchor_pc, 8);
@@ -49,12 +50,13 @@ ONCE int move_to_anchor(struct walk *walk, u64 anchor) {
     return 1;
 }
 
-ONCE int step_interpreted(struct walk *walk) {
+ONCE int step_interpreted(u32 cpu) {
+    struct walk *walk = walk_of(cpu);
     if (!walk) return NO_FRAME;
     const struct offsets *in = &walk->jvm.offsets;
     u64 fp = walk->at.fp, record = fp + in->record_from_fp;
     u64 method = load_stack(walk, record + in->method_slot);
-    if (!find_method(walk, method)) return BREAK_INTERPRETED;
+    if (!find_method(walk->cpu, method)) return BREAK_INTERPRETED;
     u32 bci = NO_BCI;
     if (walk->found.size) {
         u64 saved = load_stack(walk, record + in->bcp_slot), index = saved - walk->found.address;
@@ -70,7 +72,8 @@ ONCE int step_interpreted(struct walk *walk) {
     return GOES_ON;
 }
 
-ONCE int step_entry(struct walk *walk) {
+ONCE int step_entry(u32 cpu) {
+    struct walk *walk = walk_of(cpu);
     if (!walk) return NO_FRAME;
     const struct offsets *in = &walk->jvm.offsets;
     u64 record = walk->at.fp + in->record_from_fp;
@@ -80,23 +83,26 @@ ONCE int step_entry(struct walk *walk) {
     if (wrapper < record + 16 || anchor >= walk->stack_end || anchor % 8) return BREAK_ENTRY;
     if (!read_memory(&readable, sizeof readable, anchor)) return BREAK_ENTRY;
     note(walk, 0, 0, walk->at.fp, ENTRY);
-    if (!move_to_anchor(walk, anchor)) return BOTTOM;
+    if (!move_to_anchor(walk->cpu, anchor)) return BOTTOM;
     return walk->at.sp > wrapper ? GOES_ON : BREAK_ENTRY;
 }
 
-// The oldest mounted frame of a virtual thread may return to a stub. Its carrier's frames follow.
+// The oldest mounted frame of a virtual thread returns to a stub while older ones are in the heap.
+// Those are marked, and its carrier's frames follow.
 INLINE int step_to_carrier(struct walk *walk) {
     const struct offsets *in = &walk->jvm.offsets;
     const struct sample *sample = &walk->sample;
     if (!in->enter_special || !sample->thread || sample->frame_count == sample->chain) return NO_FRAME;
     u64 sp = load(sample->thread + in->continuation_entry, 8);
     if (sp < walk->at.sp || sp - walk->at.sp > PAGE) return NO_FRAME;
+    note(walk, 0, 0, walk->at.sp, FROZEN);
     move_to(walk, in->enter_special, sp, 0, CALLED_RUNTIME);
     return GOES_ON;
 }
 
-ONCE int step_blob(struct walk *walk) {
-    if (!walk || !find_blob(walk, walk->at.pc)) return NO_FRAME;
+ONCE int step_blob(u32 cpu) {
+    struct walk *walk = walk_of(cpu);
+    if (!walk || !find_blob(walk->cpu, walk->at.pc)) return NO_FRAME;
     const struct code *blob = &walk->found;
     u64 pc = walk->at.pc, sp = walk->at.sp;
     int called_java = walk->at.called == CALLED_JAVA;
@@ -112,8 +118,9 @@ ONCE int step_blob(struct walk *walk) {
 }
 
 // A frame at any instruction of a prologue, entry barrier, body, epilogue or stub.
-ONCE int step_by_rule(struct walk *walk) {
-    if (!walk || !find_blob(walk, walk->at.pc)) return NO_FRAME;
+ONCE int step_by_rule(u32 cpu) {
+    struct walk *walk = walk_of(cpu);
+    if (!walk || !find_blob(walk->cpu, walk->at.pc)) return NO_FRAME;
     const struct cursor *at = &walk->at;
     note_blob(walk, at->pc, walk->found.kind == STUB_CODE ? STUB : ANYWHERE);
     const struct rule *rule = find_rule(walk->jvm.serial, at->pc);
@@ -131,8 +138,8 @@ INLINE int step(struct walk *walk) {
     const struct cursor *at = &walk->at;
     if (walk->sample.frame_count - walk->sample.chain >= MAX_CHAIN) return TRUNCATED;
     if (at->sp < walk->sp || at->sp >= walk->stack_end) return NO_FRAME;
-    if (at->called == UNSETTLED) return step_by_rule(walk);
-    if (within(&in->interpreter, at->pc)) return step_interpreted(walk);
-    if (at->pc == in->call_stub_return) return step_entry(walk);
-    return step_blob(walk);
+    if (at->called == UNSETTLED) return step_by_rule(walk->cpu);
+    if (within(&in->interpreter, at->pc)) return step_interpreted(walk->cpu);
+    if (at->pc == in->call_stub_return) return step_entry(walk->cpu);
+    return step_blob(walk->cpu);
 }

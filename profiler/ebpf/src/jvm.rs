@@ -14,8 +14,9 @@ use tierone_symbols::{HOST, Native};
 use tierone_unwind::Memory;
 
 use crate::names::Names;
-use crate::probe::{Description, Maps};
+use crate::probe::Maps;
 use crate::remote::{Constant, Lines, Remote};
+use crate::shared::Description;
 use crate::store::{FrameId, Store};
 use crate::{Code, Sample, Stitcher, Target};
 

@@ -10,6 +10,7 @@ mod remote;
 mod requirements;
 mod sample;
 mod sampler;
+mod shared;
 mod sites;
 mod snapshot;
 mod stitch;

@@ -8,12 +8,14 @@ use anyhow::{Context, Result};
 use aya::maps::{Array, HashMap, Map, MapData, MapError, PerCpuArray, PerCpuValues, RingBuf};
 use aya::programs::PerfEvent;
 use aya::programs::perf_event::{PerfEventConfig, PerfEventScope, SamplePolicy, SoftwareEvent};
-use aya::{Ebpf, EbpfLoader, Pod};
-use tierone_hotspot::outside::{Offsets, Rule};
+use aya::{Ebpf, EbpfLoader};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tierone_hotspot::outside::Rule;
 use tierone_symbols::HOST;
 use tierone_unwind::Cpu;
 
 use crate::requirements::{self, Unavailable};
+use crate::shared::{Description, InMap, Key, Settings};
 
 const OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/probe.o"));
 const PROGRAM: &str = "tierone_sample";
@@ -22,37 +24,6 @@ const PROGRAM: &str = "tierone_sample";
 const PAUSE_NANOS: u64 = 1_000_000_000;
 const SAMPLE_BYTES: u64 = 16 << 10;
 const RING_BYTES: (u64, u64) = (4 << 20, 256 << 20);
-
-#[repr(C)]
-#[derive(Clone, Copy)]
-struct Settings {
-    pid_namespace: u64,
-    wants_strangers: u64,
-    wants_kernel: u64,
-    saved_words: u64,
-    positions: [u64; 33],
-}
-
-/// `struct jvm`.
-#[repr(C)]
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Description {
-    pub serial: u64,
-    pub mark_address: u64,
-    pub mark: u64,
-    pub offsets: Offsets,
-}
-
-#[repr(transparent)]
-#[derive(Clone, Copy)]
-struct RuleValue(Rule);
-
-// SAFETY: it is `repr(C)`, all integers, and has no padding.
-unsafe impl Pod for Settings {}
-// SAFETY: as above.
-unsafe impl Pod for Description {}
-// SAFETY: as above.
-unsafe impl Pod for RuleValue {}
 
 pub(crate) struct Wishes {
     pub interval_nanos: u64,
@@ -68,9 +39,9 @@ pub(crate) struct Probe {
 }
 
 pub(crate) struct Maps {
-    jvms: HashMap<MapData, u32, Description>,
-    rules: HashMap<MapData, [u64; 2], RuleValue>,
-    threads: HashMap<MapData, [u64; 2], u64>,
+    jvms: HashMap<MapData, u32, InMap<Description>>,
+    rules: HashMap<MapData, InMap<Key>, InMap<Rule>>,
+    threads: HashMap<MapData, InMap<Key>, u64>,
     strangers: HashMap<MapData, u32, u8>,
     counters: PerCpuArray<MapData, u64>,
 }
@@ -78,6 +49,7 @@ pub(crate) struct Maps {
 impl Probe {
     pub fn start(wishes: &Wishes) -> Result<Probe, Unavailable> {
         requirements::check(OBJECT)?;
+        allow_locked_memory();
         Probe::load(wishes).map_err(requirements::explain)
     }
 
@@ -93,7 +65,7 @@ impl Probe {
             .load(OBJECT)?;
         let program = loaded.program_mut(PROGRAM).context("the probe has no program")?;
         <&mut PerfEvent>::try_from(program)?.load()?;
-        take::<Array<_, _>>(&mut loaded, "settings")?.set(0, Settings::new(wishes)?, 0)?;
+        take::<Array<_, _>>(&mut loaded, "settings")?.set(0, InMap(Settings::new(wishes)?), 0)?;
         let possible = aya::util::nr_cpus().map_err(|(_, error)| error)? as u32;
         let numbers = PerCpuValues::try_from((0..possible).collect::<Vec<u32>>())?;
         take::<PerCpuArray<_, _>>(&mut loaded, "cpus")?.set(0, numbers, 0)?;
@@ -120,6 +92,12 @@ impl Probe {
             _loaded: loaded,
         })
     }
+}
+
+/// Before Linux 5.11 maps count as locked memory. If the limit stays too low, loading says so.
+fn allow_locked_memory() {
+    let set = |limit| setrlimit(Resource::Memlock, Rlimit { current: limit, maximum: limit });
+    let _ = set(None).or_else(|_| set(getrlimit(Resource::Memlock).maximum));
 }
 
 fn take<T: TryFrom<Map, Error = MapError>>(loaded: &mut Ebpf, name: &str) -> Result<T> {
@@ -156,7 +134,7 @@ impl Settings {
 
 impl Maps {
     pub fn watch(&mut self, pid: u32, jvm: Description) -> Result<()> {
-        self.jvms.insert(pid, jvm, 0).context("the probe has no room for another JVM")
+        self.jvms.insert(pid, InMap(jvm), 0).context("the probe has no room for another JVM")
     }
 
     pub fn forget(&mut self, pid: u32) {
@@ -165,12 +143,12 @@ impl Maps {
 
     /// A rule that is not stored costs only a copy of the stack.
     pub fn add_rule(&mut self, serial: u64, pc: u64, rule: Rule) {
-        let _ = self.rules.insert([serial, pc], RuleValue(rule), 0);
+        let _ = self.rules.insert(InMap(Key { serial, value: pc }), InMap(rule), 0);
     }
 
     /// `tid` is the id that the JVM knows. The probe checks the entry before each use.
     pub fn add_thread(&mut self, serial: u64, tid: u32, thread: u64) {
-        let _ = self.threads.insert([serial, tid.into()], thread, 0);
+        let _ = self.threads.insert(InMap(Key { serial, value: tid.into() }), thread, 0);
     }
 
     pub fn take_strangers(&mut self) -> Vec<u32> {
@@ -181,7 +159,7 @@ impl Maps {
         pids
     }
 
-    /// How many samples have found the ring full.
+    /// How many samples have found the ring full, or came before the probe knew where registers lie.
     pub fn lost(&self) -> Result<u64> {
         Ok(self.counters.get(&0, 0)?.iter().sum())
     }

@@ -8,8 +8,8 @@ use rustix::io::Errno;
 use rustix::thread::{CapabilitySet, capabilities};
 
 const BTF: &str = "/sys/kernel/btf/vmlinux";
-/// It brought the helper that gives a task's saved registers.
-const OLDEST_KERNEL: (u32, u32) = (5, 15);
+/// The oldest that the probe has run on.
+const OLDEST_KERNEL: (u32, u32) = (5, 10);
 
 /// Why the probe cannot run here.
 #[derive(Debug, PartialEq, Eq)]
@@ -30,7 +30,7 @@ impl fmt::Display for Unavailable {
             Self::NotBuilt => f.write_str("this asprof was built without zig, and so has no probe"),
             Self::Privilege => f.write_str(
                 "it needs root, or CAP_BPF and CAP_PERFMON, outside any user namespace, \
-                 and a seccomp profile that allows bpf and perf_event_open",
+                 and a seccomp profile that allows bpf and perf_event_open. Linux 5.10 also needs `ulimit -l unlimited`",
             ),
             Self::Btf => write!(
                 f,
@@ -110,7 +110,7 @@ mod tests {
         assert_eq!(explained(old, Errno::INVAL), Unavailable::OldKernel(old.into()));
         assert_eq!(explained(old, Errno::PERM), Unavailable::Privilege);
         assert_eq!(explained("6.12.1", Errno::NOSYS), Unavailable::NoEbpf);
-        for release in ["5.15.0", "6.1-rc1", "odd"] {
+        for release in ["5.10.0", "6.1-rc1", "odd"] {
             let refusal = explained(release, Errno::INVAL).to_string();
             assert!(refusal.contains("refused the probe: cannot load"), "{refusal}");
         }

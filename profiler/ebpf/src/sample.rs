@@ -1,10 +1,14 @@
-//! Reads the probe's records, which `probe/types.h` defines.
+//! Reads the probe's records.
+
+use std::mem::offset_of;
 
 use tierone_hotspot::Failure;
-use tierone_hotspot::outside::Position;
+use tierone_hotspot::outside::{Position, Shared};
 use tierone_unwind::{Region, Registers};
 
-const FRAME_BYTES: usize = 24;
+use crate::shared::{Head, ProbedFrame, ending, frame_kind, span};
+
+const FRAME_BYTES: usize = size_of::<ProbedFrame>();
 
 /// One tick of one thread.
 pub struct Sample<'a> {
@@ -23,7 +27,7 @@ pub struct Sample<'a> {
     is_whole: bool,
     kernel: &'a [[u8; 8]],
     /// Copies of the thread's memory. The last is the top of its stack.
-    pub(crate) spans: [Region<'a>; 4],
+    pub(crate) spans: [Region<'a>; span::SPANS],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +36,8 @@ pub(crate) enum Kind {
     Compiled(Position),
     Stub,
     Entry,
+    /// Stands for a virtual thread's frames in the heap.
+    Frozen,
 }
 
 /// A frame as the probe saw it.
@@ -59,44 +65,39 @@ impl<'a> Reader<'a> {
     fn items<const N: usize>(&mut self, count: u64) -> Option<&'a [[u8; N]]> {
         Some(self.bytes(count.checked_mul(N as u64)?)?.as_chunks().0)
     }
-
-    fn words<const N: usize>(&mut self) -> Option<[u64; N]> {
-        let words = self.items(N as u64)?;
-        Some(std::array::from_fn(|index| u64::from_le_bytes(words[index])))
-    }
 }
 
 impl<'a> Sample<'a> {
     pub fn parse(record: &'a [u8]) -> Option<Sample<'a>> {
         let mut reader = Reader(record);
-        let [time, serial, tid] = reader.words()?;
-        let thread_name = reader.bytes(16)?.split(|&byte| byte == 0).next()?;
-        let general = reader.words()?;
-        let [pc, thread, frame_count, chain, ending, is_whole, kernel_count] = reader.words()?;
-        let bounds: [u64; 8] = reader.words()?;
-        let (frames, kernel) = (reader.items(frame_count)?, reader.items(kernel_count)?);
-        let mut spans = [Region { start: 0, bytes: &[] }; 4];
-        for (span, &[start, end]) in spans.iter_mut().zip(bounds.as_chunks().0) {
-            *span = Region { start, bytes: reader.bytes(end.checked_sub(start)?)? };
+        let head = Head::take(&mut reader.0)?;
+        let name = &record[offset_of!(Head, thread_name)..][..head.thread_name.len()];
+        let (frames, kernel) = (reader.items(head.frame_count)?, reader.items(head.kernel_count)?);
+        let mut spans = [Region { start: 0, bytes: &[] }; span::SPANS];
+        for (region, span) in spans.iter_mut().zip(head.spans) {
+            *region = Region {
+                start: span.start,
+                bytes: reader.bytes(span.end.checked_sub(span.start)?)?,
+            };
         }
         Some(Sample {
-            time,
-            serial,
-            tid: tid as u32,
-            thread_name,
-            registers: Registers { pc, general },
-            thread,
+            time: head.time,
+            serial: head.serial,
+            tid: head.tid as u32,
+            thread_name: name.split(|&byte| byte == 0).next()?,
+            registers: Registers { pc: head.pc, general: head.registers },
+            thread: head.thread,
             frames,
-            chain: chain.min(frame_count) as usize,
-            failure: match ending {
-                1 => None,
-                2 => Some(Failure::Truncated),
-                3 => Some(Failure::BreakInterpreted),
-                5 => Some(Failure::BreakStub),
-                6 => Some(Failure::BreakEntry),
+            chain: head.chain.min(head.frame_count) as usize,
+            failure: match head.ending {
+                ending::BOTTOM => None,
+                ending::TRUNCATED => Some(Failure::Truncated),
+                ending::BREAK_INTERPRETED => Some(Failure::BreakInterpreted),
+                ending::BREAK_STUB => Some(Failure::BreakStub),
+                ending::BREAK_ENTRY => Some(Failure::BreakEntry),
                 _ => Some(Failure::BreakCompiled),
             },
-            is_whole: is_whole != 0,
+            is_whole: head.is_whole != 0,
             kernel,
             spans,
         })
@@ -109,23 +110,18 @@ impl<'a> Sample<'a> {
 
     /// Innermost first.
     pub(crate) fn frames(&self) -> impl Iterator<Item = RawFrame> + use<'a> {
-        self.frames.iter().map(|bytes| {
-            let half = |index: usize| u32::from_le_bytes(bytes.as_chunks().0[index]);
-            RawFrame {
-                kind: match half(5) & 7 {
-                    0 => Kind::Interpreted,
-                    1 => Kind::Compiled(Position::JavaCall),
-                    2 => Kind::Compiled(Position::RuntimeCall),
-                    3 => Kind::Compiled(Position::Anywhere),
-                    4 => Kind::Stub,
-                    _ => Kind::Entry,
-                },
-                address: u64::from(half(1)) << 32 | u64::from(half(0)),
-                cookie: half(2),
-                offset: half(3),
-                pc: half(4),
-                place: half(5) & !7,
-            }
+        let frames = self.frames.iter().filter_map(|bytes| ProbedFrame::take(&mut &bytes[..]));
+        frames.map(|ProbedFrame { address, cookie, offset, pc, place_and_kind }| {
+            let kind = match place_and_kind & 7 {
+                frame_kind::INTERPRETED => Kind::Interpreted,
+                frame_kind::JAVA_CALL => Kind::Compiled(Position::JavaCall),
+                frame_kind::RUNTIME_CALL => Kind::Compiled(Position::RuntimeCall),
+                frame_kind::ANYWHERE => Kind::Compiled(Position::Anywhere),
+                frame_kind::STUB => Kind::Stub,
+                frame_kind::FROZEN => Kind::Frozen,
+                _ => Kind::Entry,
+            };
+            RawFrame { kind, address, cookie, offset, pc, place: place_and_kind & !7 }
         })
     }
 

@@ -49,7 +49,7 @@ impl Code {
         match frame.kind {
             Kind::Interpreted => Some(Code::Method(frame.address)),
             Kind::Compiled(_) | Kind::Stub => Some(Code::Blob(frame.address)),
-            Kind::Entry => None,
+            Kind::Entry | Kind::Frozen => None,
         }
     }
 }

@@ -139,7 +139,9 @@ impl Stitcher {
     ) -> Result<(), Failure> {
         for frame in sample.frames().skip(from) {
             let frame = first.take().unwrap_or(frame);
-            if let Some(site) = Site::of(&frame) {
+            if frame.kind == Kind::Frozen {
+                stack.push(Frame::new(FrameKind::Failure(Failure::FrozenFrames)));
+            } else if let Some(site) = Site::of(&frame) {
                 self.add_site(target, site, u16::try_from(frame.offset).ok(), stack)?;
             }
         }
@@ -215,7 +217,7 @@ impl<M: Memory, N: NativeUnwinder> Guide for Join<'_, M, N> {
         let is_here = |(_, frame): &(usize, RawFrame)| {
             let place = match frame.kind {
                 Kind::Interpreted | Kind::Entry => at.fp,
-                Kind::Compiled(Position::Anywhere) => return false,
+                Kind::Compiled(Position::Anywhere) | Kind::Frozen => return false,
                 Kind::Stub if called_java => return false,
                 Kind::Compiled(_) | Kind::Stub => at.sp,
             };

@@ -49,25 +49,14 @@ static BUSY: AtomicBool = AtomicBool::new(false);
 static WALKED: AtomicBool = AtomicBool::new(false);
 static STOPPED: Mutex<Option<Stopped>> = Mutex::new(None);
 
-fn registers_in(context: &[u64; 56]) -> Registers {
-    const X64_BY_DWARF_NUMBER: [usize; 16] =
-        [18, 17, 19, 16, 14, 13, 15, 20, 5, 6, 7, 8, 9, 10, 11, 12];
-    let general = std::array::from_fn(|number| match CPU {
-        Cpu::X64 => X64_BY_DWARF_NUMBER.get(number).map_or(0, |&word| context[word]),
-        Cpu::Arm64 => context[23 + number],
-        Cpu::Riscv64 => context[22 + number],
-    });
-    Registers { pc: context[[21, 55, 22][CPU as usize]], general }
-}
-
 extern "C" fn on_signal(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
     if BUSY.swap(true, SeqCst) {
         return;
     }
-    // SAFETY: the kernel's context is larger than this on each CPU, and the calls only read.
+    // SAFETY: the words lie in the kernel's context, and the calls only read.
     let stopped = unsafe {
         Stopped {
-            registers: registers_in(&*context.cast()),
+            registers: CPU.context().registers(|word| *context.cast::<u64>().add(word)),
             id: libc::syscall(libc::SYS_gettid) as u32,
             keys: std::array::from_fn(|key| libc::pthread_getspecific(key as _) as u64),
         }
@@ -156,17 +145,24 @@ fn take_sample(file: &File, layout: &Layout, native: &Native, stopped: &Stopped)
 }
 
 fn read_layout(file: &File, recording: &mut Recording) -> Layout {
-    let (memory, symbols) =
-        (Watched(file, RefCell::default()), RefCell::new(&mut recording.symbols));
-    let layout = Layout::read(CPU, &memory, |name| {
+    let symbols = RefCell::new(&mut recording.symbols);
+    let symbol = |name: &str| {
         let text = CString::new(name).ok()?;
         // SAFETY: the name is a C string, and the launcher made libjvm's symbols global.
         let address = unsafe { libc::dlsym(libc::RTLD_DEFAULT, text.as_ptr()) } as u64;
         symbols.borrow_mut().insert(name.into(), address);
         Some(address)
-    });
-    recording.tables = memory.1.into_inner();
-    layout.unwrap()
+    };
+    loop {
+        let memory = Watched(file, RefCell::default());
+        let mut layout = Layout::read(CPU, &memory, symbol).unwrap();
+        if layout.java_version() < 21 || layout.learn_objects(&memory, symbol) {
+            recording.tables = memory.1.into_inner();
+            return layout;
+        }
+        // The JVM has not loaded its first classes yet.
+        thread::sleep(Duration::from_millis(100));
+    }
 }
 
 fn record(path: &str) {
@@ -205,9 +201,8 @@ fn record(path: &str) {
 
 fn is_wanted(stack: &str) -> bool {
     let root = stack.lines().last().unwrap_or_default();
-    // These lie under the carrier's frames and the scheduler's.
-    let unmounts = stack.contains("doYield") || stack.contains("wait0");
-    let max_depth = if unmounts { 2 * MAX_DEPTH } else { MAX_DEPTH };
+    // A virtual thread's frames lie under the carrier's frames and the scheduler's.
+    let max_depth = if stack.contains("enterSpecial") { 2 * MAX_DEPTH } else { MAX_DEPTH };
     stack.lines().count() <= max_depth
         && (root.contains("Work.run") || root.contains("WorkerThread.run"))
 }

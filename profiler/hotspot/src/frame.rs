@@ -16,7 +16,7 @@ pub enum Tier {
     Native,
 }
 
-/// Why a walk ended before the thread's first frame.
+/// Why frames of a stack are missing. All but the last end a walk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Failure {
     /// The stack is deeper than the buffer.
@@ -34,11 +34,13 @@ pub enum Failure {
     UnknownJava,
     /// There is no room left for the names of new methods.
     MethodTableFull,
+    /// Frames of a virtual thread lie in the heap, and could not be read. Its carrier's follow.
+    FrozenFrames,
 }
 
 impl Failure {
     /// In order, so that `failure as usize` indexes it.
-    pub const ALL: [Failure; 9] = [
+    pub const ALL: [Failure; 10] = [
         Failure::Truncated,
         Failure::BreakNative,
         Failure::BreakInterpreted,
@@ -48,6 +50,7 @@ impl Failure {
         Failure::BreakContinuation,
         Failure::UnknownJava,
         Failure::MethodTableFull,
+        Failure::FrozenFrames,
     ];
 
     /// The name of its frame, without the brackets.
@@ -62,6 +65,7 @@ impl Failure {
             Failure::BreakContinuation => "break_continuation",
             Failure::UnknownJava => "unknown_Java",
             Failure::MethodTableFull => "method_table_full",
+            Failure::FrozenFrames => "frozen_frames",
         }
     }
 }

@@ -15,17 +15,24 @@ mod layout;
 mod memo;
 mod method;
 mod method_table;
+mod objects;
 pub mod outside;
 mod scope;
+mod seqlock;
 mod settle;
 mod step;
 mod thread;
 mod vm;
 mod walk;
+mod words;
+
+// The model checker puts its own in place of these.
+use std::sync::atomic;
 
 pub use frame::{Failure, Frame, FrameKind, MethodId, Tier};
 pub use layout::{Layout, LayoutError};
 pub use method::Method;
+pub use objects::VirtualThread;
 pub use step::{Activation, Caller, Step};
 pub use thread::ThreadState;
 pub use vm::Vm;

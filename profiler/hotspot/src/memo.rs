@@ -6,13 +6,14 @@
 //! The JVM reuses the addresses of code and of methods. So an entry names its witnesses: words of
 //! the JVM's memory, one of which changes if the answer does. They are all read at once.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU16, AtomicU64, fence};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU16, AtomicU64};
 
 use tierone_unwind::Memory;
 
-use crate::Frame;
-use crate::method_table::{make_resident, mix, zeroed};
+use crate::method_table::mix;
+use crate::words::{make_resident, zeroed};
+use crate::{Frame, seqlock};
 
 const SLOTS: usize = 1 << 13;
 const LINE_WORDS: usize = 8;
@@ -20,13 +21,10 @@ const LINE_WORDS: usize = 8;
 const ENTRY_WORDS: usize = 3 * LINE_WORDS;
 
 /// An entry starts with its state, its key, a hash of its witnesses' values, and its answer. Then
-/// come the witnesses' addresses, and frames.
+/// come the witnesses' addresses, and frames. The state guards the rest, and its label holds the
+/// number of witnesses, and above that the number of frames.
 type Entry = [AtomicU64; ENTRY_WORDS];
 const HEAD_WORDS: usize = 4;
-
-/// A state holds, from the lowest byte up: the number of witnesses, the number of frames, and a
-/// version that is odd during a write.
-const WRITING: u64 = 1 << 16;
 
 /// Threads share this many sets of recent entries.
 const RECENT_SETS: usize = 64;
@@ -106,20 +104,18 @@ impl Memo {
         frames: &mut [Frame],
     ) -> Option<(u64, usize)> {
         let [state, held, hash, answer, rest @ ..] = self.entry(slot_of(key))?;
-        let before = state.load(Acquire);
-        if held.load(Relaxed) != key {
-            return None;
-        }
-        let (witnesses, rest) = rest.split_at_checked(usize::from(before as u8))?;
-        let count = usize::from((before >> 8) as u8);
-        for (frame, word) in frames.get_mut(..count)?.iter_mut().zip(rest) {
-            *frame = Frame::from_bits(word.load(Relaxed));
-        }
-        let found = testimony(memory, witnesses.iter().map(|address| address.load(Relaxed)))?;
-        let (hash, answer) = (hash.load(Relaxed), answer.load(Relaxed));
-        fence(Acquire);
-        let is_whole = state.load(Relaxed) == before && before & WRITING == 0;
-        (is_whole && found == hash).then_some((answer, count))
+        seqlock::read(state, |label| {
+            if held.load(Relaxed) != key {
+                return None;
+            }
+            let [witnesses, count] = label.to_le_bytes().map(usize::from);
+            let (witnesses, rest) = rest.split_at_checked(witnesses)?;
+            for (frame, word) in frames.get_mut(..count)?.iter_mut().zip(rest) {
+                *frame = Frame::from_bits(word.load(Relaxed));
+            }
+            let found = testimony(memory, witnesses.iter().map(|address| address.load(Relaxed)))?;
+            (found == hash.load(Relaxed)).then(|| (answer.load(Relaxed), count))
+        })
     }
 
     /// Takes the place of whatever shares the slot of `key`, unless the entry would be too long or
@@ -139,17 +135,11 @@ impl Memo {
         let addresses = || witnesses.iter().map(|address| address & !7);
         let head = [key, testimony(memory, addresses())?, answer];
         let [state, rest @ ..] = self.entry(slot_of(key))?;
-        let before = state.fetch_or(WRITING, Acquire);
-        if before & WRITING != 0 {
-            return None;
-        }
-        fence(Release);
         let values =
             head.into_iter().chain(addresses()).chain(frames.iter().map(|it| it.to_bits()));
-        rest.iter().zip(values).for_each(|(word, value)| word.store(value, Relaxed));
-        let version = (before & !(WRITING - 1)).wrapping_add(2 * WRITING);
-        state.store(version | (frames.len() << 8 | witnesses.len()) as u64, Release);
-        Some(())
+        seqlock::write(state, (frames.len() << 8 | witnesses.len()) as u16, || {
+            rest.iter().zip(values).for_each(|(word, value)| word.store(value, Relaxed));
+        })
     }
 
     #[inline(always)]

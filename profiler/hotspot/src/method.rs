@@ -149,14 +149,9 @@ impl Vm {
         class: &str,
         name: &str,
     ) -> bool {
-        let fields = &self.layout.methods;
-        let spells = |symbol: u64, text: &str| {
-            let body = symbol.plus(fields.symbol_body);
-            memory.u16(symbol.plus(fields.symbol_length)) == Some(text.len() as u16)
-                && text.bytes().zip(0..).all(|(byte, at)| memory.u8(body.plus(at)) == Some(byte))
-        };
-        self.names(memory, method)
-            .is_some_and(|of| spells(of.name, name) && spells(of.class, class))
+        self.names(memory, method).is_some_and(|of| {
+            self.layout.spells(memory, of.name, name) && self.layout.spells(memory, of.class, class)
+        })
     }
 
     #[inline]

@@ -4,15 +4,16 @@
 //! front sits a small cache from cheap keys, made of addresses, to records.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use crate::atomic::{AtomicU64, AtomicUsize};
+use crate::words::{make_resident, zeroed};
 use crate::{Failure, MethodId};
 
 /// 32 MiB, for about 200,000 methods. A record's id is the index of its first word.
 const RECORD_WORDS: usize = 1 << 22;
 const INDEX_SLOTS: usize = 1 << 18;
 const CACHE_SLOTS: usize = 1 << 14;
-const MAX_PROBES: usize = 64;
+const MAX_PROBES: u64 = 64;
 
 /// A slot holds the top of a hash above an id, or 0.
 const ID_MASK: u64 = RECORD_WORDS as u64 - 1;
@@ -49,18 +50,9 @@ impl Record<'_> {
     }
 }
 
-/// Zeroed memory is not resident until it is written.
-pub(crate) fn zeroed(words: usize) -> Box<[AtomicU64]> {
-    // SAFETY: an atomic integer of zero bits is valid.
-    unsafe { Box::new_zeroed_slice(words).assume_init() }
-}
-
-/// Takes the page faults now, which would otherwise fall to the first walks.
-pub(crate) fn make_resident(words: &[AtomicU64]) {
-    const PAGE_WORDS: usize = 512;
-    for word in words.iter().step_by(PAGE_WORDS) {
-        let _ = word.compare_exchange(0, 0, Relaxed, Relaxed);
-    }
+#[inline]
+fn slot_at(slots: &[AtomicU64], hash: u64) -> Option<&AtomicU64> {
+    slots.get(hash as usize & slots.len().wrapping_sub(1))
 }
 
 #[inline]
@@ -75,11 +67,16 @@ fn slot_for(id: MethodId, hash: u64) -> u64 {
 
 impl MethodTable {
     pub fn new() -> MethodTable {
+        MethodTable::with_room(RECORD_WORDS, INDEX_SLOTS, CACHE_SLOTS)
+    }
+
+    /// The numbers of slots are powers of two.
+    pub fn with_room(record_words: usize, index_slots: usize, cache_slots: usize) -> MethodTable {
         MethodTable {
-            records: zeroed(RECORD_WORDS),
+            records: zeroed(record_words),
             used: AtomicUsize::new(1),
-            index: zeroed(INDEX_SLOTS),
-            cache: zeroed(CACHE_SLOTS),
+            index: zeroed(index_slots),
+            cache: zeroed(cache_slots),
         }
     }
 
@@ -94,7 +91,7 @@ impl MethodTable {
         key: u64,
         find: impl FnOnce() -> Result<MethodId, Failure>,
     ) -> Result<MethodId, Failure> {
-        let slot = self.cache.get(key as usize % CACHE_SLOTS).ok_or(Failure::MethodTableFull)?;
+        let slot = slot_at(&self.cache, key).ok_or(Failure::MethodTableFull)?;
         if let Some(id) = id_in(slot.load(Acquire), key) {
             return Ok(id);
         }
@@ -114,9 +111,9 @@ impl MethodTable {
         produce(&mut measured).ok_or(unreadable)?;
         let Record { hash, length, .. } = measured;
         let mut written = None;
-        let slots =
-            (0..MAX_PROBES).map(|probe| (hash as usize % INDEX_SLOTS + probe) % INDEX_SLOTS);
-        for slot in slots.filter_map(|slot| self.index.get(slot)) {
+        for slot in
+            (0..MAX_PROBES).filter_map(|probe| slot_at(&self.index, hash.wrapping_add(probe)))
+        {
             let mut held = slot.load(Acquire);
             if held == 0 {
                 let id = match written {
@@ -141,7 +138,7 @@ impl MethodTable {
         produce: impl Fn(&mut Record) -> Option<()>,
         unreadable: Failure,
     ) -> Result<MethodId, Failure> {
-        let reserve = |used: usize| Some(used + length).filter(|&end| end <= RECORD_WORDS);
+        let reserve = |used: usize| Some(used + length).filter(|&end| end <= self.records.len());
         let start = self.used.fetch_update(Relaxed, Relaxed, reserve);
         let start = start.map_err(|_| Failure::MethodTableFull)?;
         let room = self.records.get(start..start + length).unwrap_or_default();

@@ -8,6 +8,10 @@ static __thread struct world {
     const struct rule *(*rule)(void *context, u64 pc);
 } world;
 
+INLINE struct walk *walk_of(u32 cpu) {
+    return &walk;
+}
+
 INLINE int read_memory(void *into, u32 bytes, u64 address) {
     return world.read(world.context, into, bytes, address);
 }
@@ -25,9 +29,9 @@ const void *replay(const struct world *with, const struct offsets *offsets, cons
     walk.sample.pc = registers[32];
     walk.sample.thread = thread;
     begin_walk(&walk);
-    for (int turn = 0; turn < MAX_TURNS && !take_turn(&walk); turn++) {}
+    for (int turn = 0; turn < MAX_TURNS && !take_turn(0); turn++) {}
     walk.used = walk.sample.frame_count * sizeof(struct frame);
-    copy_spans(&walk);
+    copy_spans(0);
     *bytes = sizeof walk.sample + walk.used;
     return &walk.sample;
 }

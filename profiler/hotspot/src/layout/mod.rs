@@ -16,6 +16,7 @@ pub(crate) use tables::{Tables, c_string};
 
 use crate::Offset;
 use crate::abi::Abi;
+use crate::objects::Shapes;
 
 /// Only the fields of these types are read, which saves most of the start-up time.
 const TYPES: &str = "AbstractInterpreter Abstract_VM_Version CodeBlob CodeCache CodeHeap \
@@ -95,6 +96,7 @@ pub struct Layout {
     pub(crate) nmethods: Nmethods,
     pub(crate) methods: Methods,
     pub(crate) threads: Threads,
+    pub(crate) shapes: Option<Shapes>,
     flags: Flags,
 }
 
@@ -116,6 +118,7 @@ impl Layout {
             nmethods: Nmethods::new(&tables)?,
             methods: Methods::new(&tables)?,
             threads: Threads::new(&tables)?,
+            shapes: None,
             flags: Flags::new(&tables)?,
         })
     }
@@ -138,6 +141,13 @@ impl Layout {
         let count = memory.u64(flags.count)?.min(MAX_FLAGS);
         let flag = (0..count).map(|at| first.plus(at.wrapping_mul(flags.size))).find(is_named)?;
         memory.u64(flag.plus(flags.address))
+    }
+
+    pub(crate) fn spells(&self, memory: &impl Memory, symbol: u64, text: &str) -> bool {
+        let fields = &self.methods;
+        let body = symbol.plus(fields.symbol_body);
+        memory.u16(symbol.plus(fields.symbol_length)) == Some(text.len() as u16)
+            && text.bytes().zip(0..).all(|(byte, at)| memory.u8(body.plus(at)) == Some(byte))
     }
 
     /// What each byte of a compressed integer is raised by, so that it is never zero.

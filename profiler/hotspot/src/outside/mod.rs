@@ -7,18 +7,32 @@
 mod cookie;
 mod offsets;
 mod rule;
+mod shared;
 mod thread_list;
 
 use std::convert::Infallible;
 
 use tierone_unwind::{Cursor, Memory};
 
-pub use offsets::Offsets;
+pub use offsets::{Offsets, Span};
 pub use rule::Rule;
+pub use shared::Shared;
 pub use thread_list::ThreadList;
 
 use crate::blob::BlobKind;
 use crate::{Activation, Failure, FrameKind, Tier, Vm};
+
+/// The types of this module that the probe uses, in C.
+pub fn c_definitions() -> [String; 6] {
+    [
+        offsets::Field::c_definition(),
+        Span::c_definition(),
+        offsets::Heap::c_definition(),
+        Offsets::c_definition(),
+        rule::rule_flag::C_DEFINITION.into(),
+        Rule::c_definition(),
+    ]
+}
 
 /// Takes over from a walk of a stack whose thread has run on since.
 pub trait Guide {

@@ -1,18 +1,20 @@
 //! A JVM's layout as plain numbers, for a walker that is not written in Rust.
 
+use std::ops::Range;
+
 use tierone_unwind::Cpu;
 
 use crate::abi::{METHOD_SLOT, SENDER_SP_SLOT};
 use crate::layout::{Integer, Place};
-use crate::{Offset, Vm};
+use crate::{Offset, Vm, shared_struct};
 
-/// A number in a code blob. One of 8 bytes is an address, and one of 0 bytes is absent.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Field {
-    offset: u32,
-    bytes: u16,
-    is_signed: u16,
+shared_struct! {
+    /// A number in a code blob. One of 8 bytes is an address, and one of 0 bytes is absent.
+    pub(super) struct Field as "field" {
+        offset: u32,
+        bytes: u16,
+        is_signed: u16,
+    }
 }
 
 impl From<Integer> for Field {
@@ -31,89 +33,109 @@ impl From<Option<Place>> for Field {
         match place {
             Some(Place::Pointer(offset)) => Field { offset: offset as u32, bytes: 8, is_signed: 0 },
             Some(Place::FromBlob(offset)) => offset.into(),
-            _ => Field::default(),
+            _ => Field { offset: 0, bytes: 0, is_signed: 0 },
         }
     }
 }
 
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Heap {
-    start: u64,
-    end: u64,
-    segment_map: u64,
-    log2_segment_size: u64,
+shared_struct! {
+    pub struct Span as "range" {
+        pub start: u64,
+        pub end: u64,
+    }
 }
 
-/// `struct offsets` of the eBPF probe, which describes the fields. It has no padding.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Offsets {
-    heaps: [Heap; 4],
-    code: [u64; 2],
-    interpreter: [u64; 2],
-    call_stub_return: u64,
-    enter_special: u64,
-    continuation_entry: u64,
+impl From<&Range<u64>> for Span {
+    fn from(range: &Range<u64>) -> Span {
+        Span { start: range.start, end: range.end }
+    }
+}
 
-    block_used: u64,
-    block_size: u64,
-    blob_name: u64,
-    compile_id: u64,
-    blob_size: Field,
-    frame_words: Field,
-    original_pc: Field,
-    deopt_handlers: [Field; 2],
+shared_struct! {
+    pub(super) struct Heap as "heap" {
+        reserved: Span,
+        segment_map: u64,
+        log2_segment_size: u64,
+    }
+}
 
-    const_method: u64,
-    pool: u64,
-    pool_holder: u64,
-    pool_slots: u64,
-    class_name: u64,
-    name_index: u64,
-    signature_index: u64,
-    code_size: u64,
-    bytecode: u64,
-    symbol_length: u64,
-    symbol_body: u64,
+shared_struct! {
+    pub struct Offsets as "offsets" {
+        /// Addresses.
+        heaps: [Heap; 4],
+        code: Span,
+        interpreter: Span,
+        call_stub_return: u64,
+        /// 0 until user space has met a virtual thread.
+        enter_special: u64,
+        /// In a `JavaThread`.
+        continuation_entry: u64,
 
-    state: u64,
-    stack_base: u64,
-    os_thread: u64,
-    os_thread_id: u64,
-    anchor: u64,
-    anchor_sp: u64,
-    anchor_fp: u64,
-    anchor_pc: u64,
-    call_wrapper_anchor: u64,
-    deoptimization: u64,
-    deoptimized_pc: u64,
-    deoptimized_caller_pc: u64,
-    deoptimized_caller_fp: u64,
+        /// In a heap block, and in the blob that follows it.
+        block_used: u64,
+        block_size: u64,
+        blob_name: u64,
+        compile_id: u64,
+        blob_size: Field,
+        frame_words: Field,
+        original_pc: Field,
+        deopt_handlers: [Field; 2],
 
-    record_from_fp: u64,
-    method_slot: u64,
-    sender_sp_slot: u64,
-    bcp_slot: u64,
-    call_wrapper_slot: u64,
-    code_mask: u64,
-    sp_register: u64,
-    fp_register: u64,
-    link_register: u64,
-    thread_register: u64,
-    method_register: u64,
+        /// From a `Method` to its bytecode and names.
+        const_method: u64,
+        pool: u64,
+        pool_holder: u64,
+        pool_slots: u64,
+        class_name: u64,
+        name_index: u64,
+        signature_index: u64,
+        code_size: u64,
+        bytecode: u64,
+        symbol_length: u64,
+        symbol_body: u64,
+
+        /// In a `JavaThread`, and in what it points to.
+        state: u64,
+        stack_base: u64,
+        os_thread: u64,
+        os_thread_id: u64,
+        anchor: u64,
+        anchor_sp: u64,
+        anchor_fp: u64,
+        anchor_pc: u64,
+        call_wrapper_anchor: u64,
+        deoptimization: u64,
+        deoptimized_pc: u64,
+        deoptimized_caller_pc: u64,
+        deoptimized_caller_fp: u64,
+
+        /// The CPU's conventions. Slots are bytes from the frame record, and registers DWARF numbers.
+        record_from_fp: u64,
+        method_slot: u64,
+        sender_sp_slot: u64,
+        bcp_slot: u64,
+        call_wrapper_slot: u64,
+        code_mask: u64,
+        sp_register: u64,
+        fp_register: u64,
+        /// 0 without a link register.
+        link_register: u64,
+        thread_register: u64,
+        method_register: u64,
+    }
 }
 
 impl Vm {
     /// They change once, when a walk first has to find a virtual thread's carrier.
     pub fn offsets(&self) -> Offsets {
+        const NO_HEAP: Heap =
+            Heap { reserved: Span { start: 0, end: 0 }, segment_map: 0, log2_segment_size: 0 };
         let layout = &self.layout;
         let (cpu, abi, blobs) = (layout.cpu, &layout.abi, &layout.blobs);
         let (nmethods, methods, threads) = (&layout.nmethods, &layout.methods, &layout.threads);
         let heap = |index: usize| {
-            self.heaps.get(index).map_or(Heap::default(), |heap| Heap {
-                start: heap.reserved.start,
-                end: heap.reserved.end,
+            self.heaps.get(index).map_or(NO_HEAP, |heap| Heap {
+                reserved: (&heap.reserved).into(),
                 segment_map: heap.segment_map,
                 log2_segment_size: heap.log2_segment_size.into(),
             })
@@ -123,8 +145,8 @@ impl Vm {
             self.deoptimization_fields();
         Offsets {
             heaps: std::array::from_fn(heap),
-            code: [self.code.start, self.code.end],
-            interpreter: [self.interpreter.start, self.interpreter.end],
+            code: (&self.code).into(),
+            interpreter: (&self.interpreter).into(),
             call_stub_return: self.call_stub_return,
             enter_special,
             continuation_entry,

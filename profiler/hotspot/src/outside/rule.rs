@@ -7,49 +7,55 @@ use tierone_unwind::{Cursor, Flow, Machine, Memory, Verdict};
 
 use crate::blob::{Blob, BlobKind};
 use crate::settle::Exit;
-use crate::{Offset, Vm};
+use crate::{Offset, Vm, shared_numbers, shared_struct};
 
 const SP: u64 = 1 << 60;
 const FP_ABOVE_SP: u64 = 1 << 24;
 const FP: u64 = SP + FP_ABOVE_SP;
 const STACK_END: u64 = FP + FP_ABOVE_SP;
-/// Stack words hold this plus their distance from sp, as arm64 cuts return addresses to 48 bits.
-const WORD: u64 = 3 << 46;
+/// Stack words hold this plus their distance from sp, as arm64 may cut a return address to 36 bits.
+const WORD: u64 = 3 << 33;
 const LINK: u64 = WORD - 16;
 
 /// A dispatch stub searches a table in a few instructions, and jumps.
 const DISPATCH_BUDGET: u32 = 100;
 
-/// `struct rule` of the eBPF probe. Offsets count from sp, or from fp with `FROM_FP`.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Rule {
-    /// Of the blob for which the rule holds.
-    cookie: u32,
-    flags: u32,
-    sp: i32,
-    pc_slot: i32,
-    fp_slot: i32,
+shared_numbers! {
+    pub(super) mod rule_flag: u32 {
+        FROM_FP = 1,
+        PC_IN_LINK = 2,
+        FP_IS_KEPT = 4,
+        CALLER_IS_COMPLETE = 8,
+    }
+}
+
+shared_struct! {
+    /// Offsets count from sp, or from fp with `FROM_FP`.
+    pub struct Rule as "rule" {
+        /// Of the blob for which the rule holds.
+        cookie: u32,
+        flags: u32,
+        sp: i32,
+        pc_slot: i32,
+        fp_slot: i32,
+    }
 }
 
 impl Rule {
-    const FROM_FP: u32 = 1;
-    const PC_IN_LINK: u32 = 2;
-    const FP_IS_KEPT: u32 = 4;
-    const CALLER_IS_COMPLETE: u32 = 8;
-
     /// If not, the caller needs a rule of its own.
     pub fn caller_is_complete(&self) -> bool {
-        self.flags & Rule::CALLER_IS_COMPLETE != 0
+        self.flags & rule_flag::CALLER_IS_COMPLETE != 0
     }
 
     /// The caller of the frame at `at`.
     pub fn apply(&self, vm: &Vm, memory: &impl Memory, at: &Cursor) -> Option<Cursor> {
         let has = |flag| self.flags & flag != 0;
-        let base = if has(Rule::FROM_FP) { at.fp } else { at.sp };
+        let base = if has(rule_flag::FROM_FP) { at.fp } else { at.sp };
         let place = |offset: i32| base.wrapping_add_signed(offset.into());
-        let pc = if has(Rule::PC_IN_LINK) { at.link } else { memory.u64(place(self.pc_slot))? };
-        let fp = if has(Rule::FP_IS_KEPT) { at.fp } else { memory.u64(place(self.fp_slot))? };
+        let pc =
+            if has(rule_flag::PC_IN_LINK) { at.link } else { memory.u64(place(self.pc_slot))? };
+        let fp =
+            if has(rule_flag::FP_IS_KEPT) { at.fp } else { memory.u64(place(self.fp_slot))? };
         Some(Cursor::at_return(vm.layout.cpu.code_address(pc), place(self.sp), fp))
     }
 
@@ -67,10 +73,10 @@ impl Rule {
         let flag = |is_set: bool, flag: u32| if is_set { flag } else { 0 };
         Some(Rule {
             cookie,
-            flags: flag(from_fp, Rule::FROM_FP)
-                | flag(caller.pc == LINK, Rule::PC_IN_LINK)
-                | flag(caller.fp == FP, Rule::FP_IS_KEPT)
-                | flag(is_complete, Rule::CALLER_IS_COMPLETE),
+            flags: flag(from_fp, rule_flag::FROM_FP)
+                | flag(caller.pc == LINK, rule_flag::PC_IN_LINK)
+                | flag(caller.fp == FP, rule_flag::FP_IS_KEPT)
+                | flag(is_complete, rule_flag::CALLER_IS_COMPLETE),
             sp: offset(caller.sp)?,
             pc_slot: slot(caller.pc, LINK)?,
             fp_slot: slot(caller.fp, FP)?,

@@ -46,7 +46,7 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
     /// sp or writes the frame's record.
     #[inline(never)]
     pub(super) fn learn_body(&self, vm: &Vm, blob: &Blob, here: &Cursor) -> Option<()> {
-        if blob.kind != BlobKind::Compiled || !here.interrupted {
+        if blob.kind != BlobKind::Compiled || !here.interrupted || !self.is_still {
             return None;
         }
         let record = here.sp.plus(blob.frame_size).words(-2);

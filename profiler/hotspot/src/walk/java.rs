@@ -19,6 +19,7 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
         while let Some((cursor, called_java)) = at.frame() {
             self.spend()?;
             if self.guide.as_mut().is_some_and(|guide| guide.takes_over(&cursor, called_java)) {
+                self.has_java = true;
                 break;
             }
             let Some(rest) = self.follow_known(vm, cursor, Role::of_complete(called_java)) else {
@@ -100,8 +101,10 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
         let blob = vm.blob_at(memory, here.pc).ok_or(*blame)?;
         if !blob.is_regular(called_java) {
             return if self.thread != 0 && vm.is_return_barrier(memory, self.thread, here.pc) {
-                let carrier = self.carrier(vm).filter(|_| !blob.is_method());
-                carrier.map(Next::Complete).ok_or(Failure::BreakContinuation)
+                let carrier = self.carrier(vm).filter(|it| !blob.is_method() && it.sp >= here.sp);
+                let carrier = carrier.ok_or(Failure::BreakContinuation)?;
+                self.behind_barrier(vm, carrier.sp)?;
+                Ok(Next::Complete(Caller::Runtime(carrier)))
             } else if !called_java || blob.kind == BlobKind::Upcall {
                 Ok(Next::Unsettled(here))
             } else {
@@ -160,11 +163,18 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
         let blob = vm.blob_at(self.memory, frame.pc).filter(|blob| blob.is_method());
         let activation = blob.and_then(|blob| vm.activation_at(self.memory, &blob, frame.pc));
         self.record(vm, activation.ok_or(Failure::BreakCompiled)?)?;
+        // The JVM's record passes over the barrier, and names the carrier's frame.
+        if let Some(entry) = vm.continuation_entry_at(self.memory, self.thread, frame.caller.sp) {
+            match vm.layout.shapes {
+                Some(_) => self.frozen(vm, entry.sp)?,
+                None => self.push(FrameKind::Failure(Failure::FrozenFrames))?,
+            }
+        }
         Ok(Next::Complete(Caller::Java(frame.caller)))
     }
 
-    pub(super) fn carrier(&self, vm: &Vm) -> Option<Caller> {
+    pub(super) fn carrier(&self, vm: &Vm) -> Option<Cursor> {
         let thread = Some(self.thread).filter(|&thread| thread != 0)?;
-        vm.continuation_entry(self.memory, thread).map(Caller::Runtime)
+        vm.continuation_entry(self.memory, thread)
     }
 }

@@ -81,9 +81,9 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
         self.remember_if_right(vm, blob, (here, caller), Way(Way::BY_FP), frames)
     }
 
-    /// A guide's frames mean nothing to another walk.
+    /// A guide's frames mean nothing to another walk, nor do those of a stack that may have changed.
     fn lasting(&self, frames: Range<usize>) -> Option<&[Frame]> {
-        self.frames.get(frames).filter(|_| self.guide.is_none())
+        self.frames.get(frames).filter(|_| self.guide.is_none() && self.is_still)
     }
 
     fn remember_if_right(

@@ -2,6 +2,7 @@
 
 mod anchor;
 mod body;
+mod frozen;
 mod java;
 mod known;
 mod learn;
@@ -23,6 +24,9 @@ const MAX_STACK: u64 = 1 << 30;
 
 /// How many frames a walk may pass without recording them.
 const MAX_UNRECORDED: usize = 1024;
+
+/// Stands for a link register that is not known. No code lies there, and 0 would end the stack.
+const LOST_LINK: u64 = 1;
 
 /// Which native frames a stack shows, and how they are found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,6 +52,12 @@ pub enum Start<'a> {
     Call(Cursor),
     /// At the last Java frame of a thread that is in native code or in the JVM.
     Anchor,
+    /// At a system call of another thread, whose other registers are not known. The thread may wake
+    /// during the walk, so nothing is learnt from it.
+    Asleep {
+        pc: u64,
+        sp: u64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,6 +106,10 @@ struct Progress<'a, M, N, G> {
     interrupted: Option<&'a Registers>,
     /// The Java frame under the native frames being walked, if the JVM noted it.
     anchor: Option<Cursor>,
+    /// Whether the thread was in a call of the JVM or of a native method.
+    was_anchored: bool,
+    /// Whether the stack is sure to stay as it is.
+    is_still: bool,
     frames: &'a mut [Frame],
     depth: usize,
     has_java: bool,
@@ -150,10 +164,16 @@ impl<M: Memory, N: NativeUnwinder> Walker<'_, M, N> {
             Start::Interrupted(registers) => (Some(registers.cursor(self.cpu)), Some(registers)),
             Start::Call(cursor) => (Some(cursor), None),
             Start::Anchor => (None, None),
+            Start::Asleep { pc, sp } => {
+                let link = self.cpu.link().map_or(0, |_| LOST_LINK);
+                (Some(Cursor { pc, sp, fp: 0, link, interrupted: true }), None)
+            }
         };
         let thread_vm = self.vm.filter(|_| java_thread != 0);
         let sp = cursor.map_or(0, |cursor| cursor.sp);
         let stack = thread_vm.and_then(|vm| vm.thread_stack(memory, java_thread));
+        let anchor = thread_vm
+            .and_then(|vm| vm.anchored(memory, java_thread.plus(vm.layout.threads.anchor)));
         let mut progress = Progress {
             walker: self,
             memory,
@@ -162,8 +182,9 @@ impl<M: Memory, N: NativeUnwinder> Walker<'_, M, N> {
                 .filter(|stack| !stack.is_empty())
                 .unwrap_or(sp..sp.saturating_add(MAX_STACK)),
             interrupted: registers,
-            anchor: thread_vm
-                .and_then(|vm| vm.anchored(memory, java_thread.plus(vm.layout.threads.anchor))),
+            anchor,
+            was_anchored: anchor.is_some(),
+            is_still: !matches!(start, Start::Asleep { .. }),
             fuel: frames.len().saturating_add(MAX_UNRECORDED),
             frames,
             depth: 0,
@@ -176,7 +197,7 @@ impl<M: Memory, N: NativeUnwinder> Walker<'_, M, N> {
             && thread_vm.and_then(|vm| vm.thread_state(memory, java_thread))
                 == Some(ThreadState::Java)
         {
-            failure = failure.map(|_| Failure::UnknownJava);
+            failure = Some(Failure::UnknownJava);
         }
         if let Some(failure) = failure {
             progress.depth = progress.depth.min(progress.frames.len().saturating_sub(1));

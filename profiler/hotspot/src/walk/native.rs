@@ -1,6 +1,6 @@
 //! Native frames, down to generated code or the thread's first frame.
 
-use tierone_unwind::{Cursor, Machine, Memory, NativeUnwinder};
+use tierone_unwind::{Cursor, Flow, Machine, Memory, NativeUnwinder, Verdict};
 
 use super::{CStack, DONE, Next, Progress};
 use crate::outside::Guide;
@@ -67,13 +67,41 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
             cursor = match self.walker.native.step(self.memory, &cursor) {
                 Some(caller) if caller.pc == 0 => return Ok(None),
                 Some(caller) => Some(caller).filter(|caller| is_caller(caller, &cursor)),
-                None => self.step_without_table(&cursor),
+                None => {
+                    self.step_with_lost_fp(&cursor).or_else(|| self.step_without_table(&cursor))
+                }
             }
             .ok_or(Failure::BreakNative)?;
             if self.is_generated(cursor.pc) {
                 return Ok(Some(cursor));
             }
         }
+    }
+
+    /// The caller of a frame whose table counts from fp, where no younger frame has saved that. The
+    /// function's prologue shows how far above sp it puts fp.
+    #[inline(never)]
+    fn step_with_lost_fp(&self, cursor: &Cursor) -> Option<Cursor> {
+        const SP: u64 = 1 << 60;
+        let (native, memory) = (self.walker.native, self.memory);
+        let start = native.function_start(memory, Some(cursor).filter(|it| it.fp == 0)?)?;
+        let mut machine =
+            Machine::new(self.walker.cpu, memory, &Cursor::at_return(start, SP, 0), SP);
+        let distance = machine.explore(BUDGET, |machine, flow| {
+            let distance = || machine.fp()?.checked_sub(machine.sp()?);
+            match flow {
+                Flow::Return(_) => Verdict::DeadEnd,
+                _ if flow == Flow::Call || machine.pc() == cursor.pc => {
+                    distance().map_or(Verdict::Continue, Verdict::Found)
+                }
+                _ => Verdict::Continue,
+            }
+        })?;
+        let caller =
+            native.step(memory, &Cursor { fp: cursor.sp.checked_add(distance)?, ..*cursor })?;
+        let is_code =
+            self.is_generated(caller.pc) || native.function_start(memory, &caller).is_some();
+        (is_code && is_caller(&caller, cursor)).then_some(caller)
     }
 
     #[inline(never)]

@@ -147,7 +147,7 @@ impl<'a, M: Memory, N: NativeUnwinder, G: Guide> Progress<'a, M, N, G> {
                     if blob.kind == BlobKind::Stub
                         && let Some(carrier) = self.carrier_at(vm, &machine) =>
                 {
-                    return self.follow(vm, carrier, Failure::BreakStub);
+                    return self.mounting(vm, carrier, Failure::BreakStub);
                 }
                 exit => return self.leave(vm, &machine, exit, Failure::BreakStub),
             }
@@ -223,15 +223,21 @@ impl<'a, M: Memory, N: NativeUnwinder, G: Guide> Progress<'a, M, N, G> {
                 Err(blame)
             }
             // A virtual thread is being mounted, and has no frames on the stack yet.
-            Some(Exit::StackSwitch) => self.follow(vm, self.carrier(vm).ok_or(blame)?, blame),
+            Some(Exit::StackSwitch) => self.mounting(vm, self.carrier(vm).ok_or(blame)?, blame),
             Some(Exit::Return) | None => Err(blame),
         }
     }
 
     /// The frame under the thread's virtual thread, if that is where `machine` has its sp.
-    fn carrier_at(&self, vm: &Vm, machine: &Machine<M>) -> Option<Caller> {
+    fn carrier_at(&self, vm: &Vm, machine: &Machine<M>) -> Option<Cursor> {
         let sp = machine.sp().filter(|_| self.thread != 0)?;
-        vm.continuation_entry_at(self.memory, self.thread, sp).map(Caller::Runtime)
+        vm.continuation_entry_at(self.memory, self.thread, sp)
+    }
+
+    /// Walks on from a stub that is about to bring frames back from the heap.
+    fn mounting(&mut self, vm: &Vm, carrier: Cursor, blame: Failure) -> Outcome {
+        self.frozen(vm, carrier.sp)?;
+        self.follow(vm, Caller::Runtime(carrier), blame)
     }
 
     fn follow(&mut self, vm: &Vm, caller: Caller, blame: Failure) -> Outcome {

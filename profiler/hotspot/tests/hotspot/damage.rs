@@ -58,7 +58,7 @@ impl Memory for Damaged<'_> {
 #[test]
 fn walks_end_on_any_memory() {
     let (mut seed, mut failures) = (0, 0);
-    for jvm in JVMS {
+    for jvm in JVMS.into_iter().chain(crate::frozen::JVMS) {
         let recording = Recording::load(jvm);
         recording.for_each(|sample, vm, real| {
             for rarity in [1, 2, 5, 10, 20, 50, 100, 300].repeat(3) {

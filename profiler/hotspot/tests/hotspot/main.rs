@@ -3,6 +3,7 @@
 mod adapter;
 mod damage;
 mod freezing;
+mod frozen;
 mod layout;
 mod memo;
 mod native;

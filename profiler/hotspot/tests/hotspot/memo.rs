@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 
-use tierone_hotspot::Vm;
-use tierone_unwind::{Flow, Machine, Memory, Registers};
+use tierone_hotspot::{Frame, Start, Vm};
+use tierone_unwind::{Cursor, Flow, Machine, Memory, Registers};
 
 use crate::JVMS;
 use crate::recording::{Image, Recording, describe, walker};
@@ -83,5 +83,33 @@ fn a_sample_does_not_change_the_stacks_of_the_next_instructions() {
             }
         });
         assert!(compared >= 10, "{jvm}: {compared}");
+    }
+}
+
+/// Its stack may change under the walk, and so pair one frame's key with another's names.
+#[test]
+fn a_sleeping_thread_teaches_nothing() {
+    for jvm in JVMS {
+        let (recording, mut compared) = (Recording::load(jvm), 0);
+        recording.for_each(|sample, vm, memory| {
+            let (memory, mut frames) = (Counted(memory, Cell::new(0)), [Frame::default(); 64]);
+            let Cursor { pc, sp, .. } = sample.registers.cursor(recording.cpu);
+            let walker = walker(recording.cpu, vm, &memory, &sample.native);
+            let mut reads = |start| {
+                let failure = walker.walk(start, sample.thread, &mut frames).failure;
+                (memory.1.take(), failure)
+            };
+            // Only the names of methods stay from the first.
+            let [_, (asleep, failure)] = [Start::Asleep { pc, sp }; 2].map(&mut reads);
+            if failure.is_none()
+                && sample.stack.starts_with("C\n")
+                && sample.stack.contains("Interpreted")
+            {
+                reads(Start::Interrupted(&sample.registers));
+                assert!(reads(Start::Asleep { pc, sp }).0 < asleep, "{jvm}: {}", sample.stack);
+                compared += 1;
+            }
+        });
+        assert!(compared > 0, "{jvm}");
     }
 }

@@ -1,7 +1,7 @@
 //! C or assembly that has no unwind table, and whose way out is a jump that cannot be followed.
 
-use tierone_hotspot::{CStack, Frame, FrameKind, Start, Walker};
-use tierone_unwind::{Cpu, Cursor, Region, Registers};
+use tierone_hotspot::{CStack, Failure, Frame, FrameKind, Start, Walker};
+use tierone_unwind::{Cpu, Cursor, Memory, NativeUnwinder, Region, Registers};
 
 use crate::recording::NativeSteps;
 
@@ -57,5 +57,29 @@ fn a_function_with_a_frame_returns_through_its_record() {
         for link in [CALLER, FUNCTION + 4] {
             assert_eq!(callers(cpu, link, CALLER, SP + 16), [CALLER, ROOT]);
         }
+    }
+}
+
+/// The table of a function that has built no frame.
+struct Leaf;
+
+impl NativeUnwinder for Leaf {
+    fn step<M: Memory>(&self, _: &M, at: &Cursor) -> Option<Cursor> {
+        Some(Cursor::at_return(at.link, at.sp, at.fp))
+    }
+
+    fn restore<M: Memory>(&self, _: &M, _: &Cursor, _: u8, _: Option<u64>) -> Option<u64> {
+        None
+    }
+}
+
+#[test]
+fn a_sleepers_leaf_is_not_taken_for_the_bottom() {
+    for cpu in [Cpu::Arm64, Cpu::Riscv64] {
+        let memory = &Region { start: 0, bytes: &[] };
+        let walker = Walker { cpu, vm: None, memory, native: &Leaf, cstack: CStack::Vm };
+        let walk =
+            walker.walk(Start::Asleep { pc: FUNCTION, sp: SP }, 0, &mut [Frame::default(); 8]);
+        assert_eq!((walk.depth, walk.failure), (2, Some(Failure::BreakNative)));
     }
 }

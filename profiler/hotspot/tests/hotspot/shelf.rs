@@ -30,7 +30,14 @@ impl Recording {
         recording
     }
 
+    /// Only some recordings hold what a walk of the heap needs.
     pub fn layout(&self) -> Layout {
+        let mut layout = self.layout_without_objects();
+        layout.learn_objects(&self.tables, |name| self.symbols.get(name).copied());
+        layout
+    }
+
+    pub fn layout_without_objects(&self) -> Layout {
         Layout::read(self.cpu, &self.tables, |name| self.symbols.get(name).copied()).unwrap()
     }
 
