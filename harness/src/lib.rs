@@ -46,6 +46,15 @@ pub fn skip(reason: &str) {
     });
 }
 
+/// Whether to run a test that takes minutes or needs a registry. If not, it counts as skipped.
+pub fn soaks() -> bool {
+    let wanted = env::var_os("TIERONE_SOAK").is_some();
+    if !wanted {
+        skip("it takes minutes; set TIERONE_SOAK=1 to run it");
+    }
+    wanted
+}
+
 /// Fails the calling test for the lack of `tool` if `CI` is set, and otherwise skips it.
 #[track_caller]
 pub fn lacks(tool: &str) {

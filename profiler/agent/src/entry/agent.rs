@@ -4,10 +4,11 @@ use std::ffi::{CStr, c_char, c_void};
 use std::sync::Mutex;
 
 use jni_sys::{JavaVM, jint};
-use tierone_profile::options::Options;
+use tierone_profile::options::{Action, Options};
 
 use super::callbacks;
 use crate::session::{self, Failure};
+use crate::sources;
 use crate::sys::{lock, log};
 
 /// The options of each `-agentpath`, which wait for the JVM to finish starting.
@@ -25,8 +26,15 @@ pub unsafe extern "C" fn Agent_OnLoad(
 ) -> jint {
     // SAFETY: the JVM passes null or a C string.
     let text = unsafe { copy_options(text) };
-    if let Err(failure) = session::parse(&text) {
-        return report(&failure);
+    let options = match session::parse(&text) {
+        Ok(options) => options,
+        Err(failure) => return report(&failure),
+    };
+    if let (Some(Action::Start | Action::Resume), Some(interval)) =
+        (options.action, options.events.alloc)
+    {
+        // SAFETY: the JVM passes itself, and we are in Agent_OnLoad.
+        unsafe { sources::prepare_alloc(vm, interval) };
     }
     // SAFETY: the JVM passes itself, and we are in Agent_OnLoad.
     match unsafe { callbacks::adopt_when_started(vm, run_startup_commands) } {

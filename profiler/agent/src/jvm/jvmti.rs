@@ -154,6 +154,12 @@ impl Env {
         unsafe { call!(self, AddCapabilities, &raw const bits) }
     }
 
+    pub fn relinquish(self, capability: Capability) -> Result<(), Error> {
+        let bits = 1u128 << capability as u32;
+        // SAFETY: as in `add_capabilities`.
+        unsafe { call!(self, RelinquishCapabilities, &raw const bits) }
+    }
+
     /// Replaces all callbacks.
     ///
     /// # Safety

@@ -34,8 +34,13 @@ pub(crate) fn get() -> Option<&'static Vm> {
 ///
 /// # Safety
 /// `java_vm` is this process's JVM, which has started. This thread is attached to it.
-pub(crate) unsafe fn adopt(java_vm: *mut JavaVM, layout: Layout) -> Result<&'static Vm, String> {
+pub(crate) unsafe fn adopt(
+    java_vm: *mut JavaVM,
+    mut layout: Layout,
+) -> Result<&'static Vm, String> {
     let memory = process::get().memory;
+    // SAFETY: the caller vouches for `java_vm`.
+    layout.learn_objects(&memory, unsafe { symbols_of(java_vm) });
     let hotspot = tierone_hotspot::Vm::new(layout, &memory).map_err(refusal)?;
     // SAFETY: callers vouch for `java_vm` and for this thread.
     let (env, jni) = unsafe { (Env::new(java_vm)?, jni_of(java_vm)) };
@@ -53,15 +58,8 @@ pub(crate) fn refusal(reason: impl std::fmt::Display) -> String {
 /// `java_vm` is this process's JVM.
 pub(crate) unsafe fn read_layout(java_vm: *mut JavaVM) -> Result<Layout, String> {
     let memory = process::get().memory;
-    // SAFETY: callers vouch for `java_vm`.
-    let function = unsafe { (**java_vm).v1_2.GetEnv } as *const c_void;
-    let libjvm = process::pin_library_of(function).unwrap_or(libc::RTLD_DEFAULT);
-    let symbol = |name: &str| {
-        let name = CString::new(name).ok()?;
-        // SAFETY: a valid handle and a C string.
-        let address = unsafe { libc::dlsym(libjvm, name.as_ptr()) };
-        (!address.is_null()).then_some(address as u64)
-    };
+    // SAFETY: the caller vouches for `java_vm`.
+    let symbol = unsafe { symbols_of(java_vm) };
     let layout = Layout::read(cpu::CPU, &memory, symbol).map_err(refusal)?;
     // Otherwise the compilers describe inlining only at safepoints.
     if let Some(flag) = layout.flag_address(&memory, "DebugNonSafepoints") {
@@ -69,6 +67,19 @@ pub(crate) unsafe fn read_layout(java_vm: *mut JavaVM) -> Result<Layout, String>
         unsafe { (flag as *mut u8).write_volatile(1) };
     }
     Ok(layout)
+}
+
+/// Looks up what libjvm exports.
+unsafe fn symbols_of(java_vm: *mut JavaVM) -> impl Fn(&str) -> Option<u64> {
+    // SAFETY: callers vouch for `java_vm`.
+    let function = unsafe { (**java_vm).v1_2.GetEnv } as *const c_void;
+    let libjvm = process::pin_library_of(function).unwrap_or(libc::RTLD_DEFAULT);
+    move |name: &str| {
+        let name = CString::new(name).ok()?;
+        // SAFETY: a valid handle and a C string.
+        let address = unsafe { libc::dlsym(libjvm, name.as_ptr()) };
+        (!address.is_null()).then_some(address as u64)
+    }
 }
 
 unsafe fn jni_of(java_vm: *mut JavaVM) -> Option<*mut JNIEnv> {

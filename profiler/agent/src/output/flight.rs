@@ -14,7 +14,7 @@ use super::file::cannot_write;
 use super::jdk_recording::JdkRecording;
 use super::names::Names;
 use super::thread_names;
-use crate::record::store::{Id, Store};
+use crate::record::store::{Id, Store, VirtualThreads};
 use crate::record::{self, Recorder};
 use crate::sys::clock;
 use crate::sys::log;
@@ -60,7 +60,7 @@ impl Flight {
             let mut recording = Recording::new(file, options, now)?;
             // Some JDKs read a whole file by the clock of its first chunk.
             match &jdk {
-                Some(jdk) => recording.adopt_clock(File::open(jdk.destination())?)?,
+                Some(jdk) => recording.adopt_clock(jdk.first_header())?,
                 None if has_chunks => recording.adopt_clock(File::open(&path)?)?,
                 None => {}
             }
@@ -87,7 +87,7 @@ impl Flight {
     /// Takes the recorder's events, and writes them if it is time.
     pub fn keep_up(&mut self, recorder: &Recorder) {
         let Some(open) = &mut self.open else { return };
-        recorder.drain_events(|event| open.recording.record(&event));
+        recorder.drain_events(|(event, weight)| open.recording.record_sample(&event, weight));
         let now = clock::now();
         if now - open.flushed >= FLUSH_NANOS || (open.recording.is_due(now) && !open.is_failing) {
             let was_failing = open.is_failing;
@@ -115,7 +115,7 @@ impl Flight {
     pub fn finish(&mut self) -> Result<(), String> {
         self.flush()?;
         match self.open.take().and_then(|open| open.jdk) {
-            Some(jdk) => jdk.append_to(&self.path),
+            Some(jdk) => jdk.prepend_to(&self.path),
             None => Ok(()),
         }
     }
@@ -143,6 +143,10 @@ impl Constants for Pools {
 
     fn thread(&mut self, tid: u32) -> Thread {
         self.threads.get(tid, &self.store)
+    }
+
+    fn is_virtual(&self, tid: u32) -> bool {
+        VirtualThreads::includes(tid)
     }
 
     fn class(&mut self, id: u32) -> String {

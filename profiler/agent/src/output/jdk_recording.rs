@@ -1,7 +1,7 @@
 //! `jfrsync`: runs the JDK's own recorder beside ours, and adds its chunks to our file.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use jni_sys::jobject;
@@ -10,12 +10,16 @@ use tierone_profile::options::Events;
 use super::file::cannot_write;
 use crate::jvm::{self, Java, Vm};
 
+const HEADER_BYTES: u64 = 68;
+
 pub(crate) struct JdkRecording {
     vm: &'static Vm,
     /// A global reference to the `jdk.jfr.Recording`.
     recording: usize,
     /// The JDK writes here when the recording stops, which at exit it does before we hear of it.
     destination: PathBuf,
+    /// It shows how the JDK counts time.
+    first_header: Vec<u8>,
 }
 
 impl JdkRecording {
@@ -25,6 +29,7 @@ impl JdkRecording {
         let mut destination = beside.as_os_str().to_owned();
         destination.push(".jdk");
         let destination = PathBuf::from(destination);
+        let (first_chunk, mut first_header) = (destination.with_extension("jdk0"), Vec::new());
         let recording = vm.java(|java| {
             let recording = configured(java, settings)?;
             for event in replaced_by(events) {
@@ -34,8 +39,14 @@ impl JdkRecording {
             let path = java_path(java, &destination.to_string_lossy())?;
             java.call(recording, c"setDestination", c"(Ljava/nio/file/Path;)V", &[path])?;
             java.call(recording, c"start", c"()V", &[])?;
-            // The header of this first chunk shows how the JDK counts time.
-            let dumped = java.call(recording, c"dump", c"(Ljava/nio/file/Path;)V", &[path]);
+            let path = java_path(java, &first_chunk.to_string_lossy())?;
+            let dumped =
+                java.call(recording, c"dump", c"(Ljava/nio/file/Path;)V", &[path]).and_then(|_| {
+                    let read = File::open(&first_chunk)
+                        .and_then(|it| it.take(HEADER_BYTES).read_to_end(&mut first_header));
+                    read.map_err(|error| error.to_string())
+                });
+            let _ = fs::remove_file(&first_chunk);
             dumped.inspect_err(|_| drop(java.call(recording, c"close", c"()V", &[])))?;
             Ok(java.keep(recording) as usize)
         });
@@ -43,25 +54,29 @@ impl JdkRecording {
             let _ = fs::remove_file(&destination);
             format!("jfrsync could not start the JDK's Flight Recorder: {error}")
         })?;
-        Ok(Self { vm, recording, destination })
+        Ok(Self { vm, recording, destination, first_header })
     }
 
-    pub fn destination(&self) -> &Path {
-        &self.destination
+    pub fn first_header(&self) -> &[u8] {
+        &self.first_header
     }
 
-    pub fn append_to(mut self, path: &Path) -> Result<(), String> {
+    /// The JDK's chunks go first, as `jfr view` knows only the event types of the first chunk.
+    pub fn prepend_to(mut self, path: &Path) -> Result<(), String> {
         // This throws if the JDK's shutdown hook has stopped it, and so written it, already.
         let _ = self
             .vm
             .java(|java| java.call(self.recording as jobject, c"stop", c"()Z", &[]).map(drop));
-        let append = || {
-            let mut ours = File::options().append(true).open(path)?;
-            let length = ours.metadata()?.len();
-            io::copy(&mut File::open(&self.destination)?, &mut ours)
-                .inspect_err(|_| drop(ours.set_len(length)))
+        // Both recordings are whole in one file or the other at each moment.
+        let join = || {
+            let mut both = File::options().read(true).append(true).open(&self.destination)?;
+            let length = both.metadata()?.len();
+            io::copy(&mut File::open(path)?, &mut both)
+                .inspect_err(|_| drop(both.set_len(length)))?;
+            both.rewind()?;
+            io::copy(&mut both, &mut File::options().write(true).open(path)?).map(|_| length)
         };
-        match append() {
+        match join() {
             Ok(0) => Err("The JDK's Flight Recorder wrote nothing for jfrsync".into()),
             Ok(_) => Ok(()),
             Err(error) => {

@@ -48,6 +48,9 @@ pub(crate) struct Names(Option<BTreeMap<Tid, Thread>>);
 
 impl Names {
     pub fn get(&mut self, tid: Tid, store: &Store) -> Thread {
+        if let Some(thread) = store.virtual_threads.get(tid) {
+            return thread;
+        }
         let running = self.0.get_or_insert_with(describe_running).get(&tid).cloned();
         running.or_else(|| lock(&ENDED).get(&tid).cloned()).unwrap_or_else(|| Thread {
             tid: tid.into(),

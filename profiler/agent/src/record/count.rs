@@ -18,7 +18,7 @@ impl Slot {
     pub(super) fn without_stack(&self) -> Captured {
         let (store, tid) = (&self.run().store, thread::current());
         store.note_thread(tid, true);
-        Captured { trace: Id(0), tid, time: clock::now(), store: store.serial }
+        Captured { trace: Id(0), tid, thread: tid, time: clock::now(), store: store.serial }
     }
 
     pub(super) fn commit(&self, captured: &Captured, weight: Weight, event: Event) {
@@ -30,7 +30,7 @@ impl Slot {
             let key = Key {
                 series,
                 trace: captured.trace,
-                tid: if run.by_thread { captured.tid } else { 0 },
+                tid: if run.by_thread { captured.thread } else { 0 },
                 class,
                 outside_tlab: matches!(event, Event::Alloc { tlab_size: 0, .. }),
             };
@@ -43,12 +43,12 @@ impl Slot {
         };
         let event = jfr::Event {
             time: captured.time,
-            tid: captured.tid,
+            tid: captured.thread,
             stack: Some(captured.trace.0).filter(|id| *id != 0),
             kind: event,
         };
         for _ in 0..copies {
-            if !queue.push(event) {
+            if !queue.push((event, weight.total)) {
                 run.store.counts.dropped_events.add(1);
             }
         }

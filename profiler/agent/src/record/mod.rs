@@ -3,6 +3,7 @@
 
 mod classes;
 mod count;
+mod gate;
 mod recorder;
 mod run;
 mod signal;
@@ -16,6 +17,6 @@ pub(crate) use recorder::{
     Origin, Recorder, capture, capture_sleeper, capture_time, commit, record,
 };
 pub(crate) use run::Captured;
-pub(crate) use slot::{SKIPPED, Slot};
+pub(crate) use slot::{SKIPPED, Slot, abandon};
 pub(crate) use stack::{code_of, overflow_frame};
 pub(crate) use tierone_profile::jfr::Kind as Event;

@@ -7,17 +7,20 @@ use tierone_hotspot::{CStack, FrameKind, Start};
 use tierone_profile::jfr::Kind as Event;
 use tierone_profile::options::{self, Options};
 use tierone_profile::{Format, Weight, jfr};
-use tierone_unwind::Registers;
+use tierone_unwind::{Cursor, NativeUnwinder};
 
 use super::classes;
 use super::run::{self, Captured, Run};
 use super::slot::{self, Slot};
 use super::stack::current_java_thread;
 use super::store::{Queue, Store};
+use crate::sys::process::Process;
 use crate::sys::thread::Tid;
 use crate::sys::{Mapping, cpu, guard, process};
 
 const QUEUED_EVENTS: usize = 1 << 16;
+/// `malloc` is called in bursts, and its hook does not wait for room.
+const QUEUED_WITH_MALLOC: usize = 1 << 18;
 
 /// Where a stack outside a signal handler starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +37,7 @@ pub(crate) struct Recorder(Arc<Run>);
 impl Recorder {
     pub fn open(store: Arc<Store>, options: &Options) -> io::Result<Self> {
         let is_jfr = options.format == Some(Format::Jfr);
+        let room = options.events.native_memory.map_or(QUEUED_EVENTS, |_| QUEUED_WITH_MALLOC);
         let run = Arc::new(Run {
             process: process::get(),
             store,
@@ -46,11 +50,11 @@ impl Recorder {
             depth: options.depth,
             by_thread: options.threads,
             frames: Mapping::zeroed(slot::SLOTS * run::capacity(options.depth) * 8)?,
-            events: is_jfr.then(|| Queue::new(QUEUED_EVENTS)).transpose()?,
+            events: is_jfr.then(|| Queue::new(room)).transpose()?,
         });
         classes::prepare()?;
         // SAFETY: dropping the recorder withdraws the run before it is freed.
-        unsafe { slot::publish(&run) };
+        unsafe { slot::publish(&run) }?;
         Ok(Self(run))
     }
 
@@ -59,7 +63,8 @@ impl Recorder {
         slot::withdraw(&self.0);
     }
 
-    pub fn drain_events(&self, consume: impl FnMut(jfr::Event)) {
+    /// Each event comes with its weight.
+    pub fn drain_events(&self, consume: impl FnMut((jfr::Event, u64))) {
         if let Some(queue) = &self.0.events {
             queue.drain(consume);
         }
@@ -85,7 +90,9 @@ pub(crate) fn capture(origin: Origin) -> Option<Captured> {
     let mut slot = Slot::enter()?;
     let (start, hooked) = match origin {
         Origin::Here => (Start::Anchor, None),
-        Origin::Hook(pc) => (Start::Call(cpu::here()), Some(FrameKind::Native { pc })),
+        Origin::Hook(pc) => {
+            (Start::Call(hooks_caller(slot.run().process)?), Some(FrameKind::Native { pc }))
+        }
     };
     slot.capture(start, slot.tid(), current_java_thread(), hooked.into_iter())
 }
@@ -97,9 +104,7 @@ pub(crate) fn capture_time() -> Option<Captured> {
 
 /// Stores the stack of another thread, which sleeps at `pc` and `sp`.
 pub(crate) fn capture_sleeper(tid: Tid, java_thread: u64, pc: u64, sp: u64) -> Option<Captured> {
-    let mut registers = Registers { pc, general: [0; 32] };
-    *registers.general.get_mut(usize::from(cpu::CPU.sp()))? = sp;
-    Slot::enter()?.capture(Start::Interrupted(&registers), tid, java_thread, std::iter::empty())
+    Slot::enter()?.capture(Start::Asleep { pc, sp }, tid, java_thread, std::iter::empty())
 }
 
 /// Counts an event for a stack that was captured earlier, on any thread.
@@ -108,15 +113,17 @@ pub(crate) fn commit(captured: &Captured, weight: u64, event: Event) {
         Event::Wall { samples, .. } => samples.into(),
         _ => 1,
     };
-    let total = weight;
-    // Outside a signal handler, waiting a little for the JFR writer beats losing the event.
-    for patience in (0..1000).rev() {
-        let Some(slot) = Slot::enter() else { return };
-        let queue = slot.run().events.as_ref();
-        if patience == 0 || !queue.is_some_and(Queue::is_nearly_full) {
-            return slot.commit(captured, Weight { samples, total }, event);
-        }
-        drop(slot);
-        std::thread::yield_now();
+    if let Some(slot) = Slot::enter() {
+        slot.commit(captured, Weight { samples, total: weight }, event);
     }
+}
+
+/// The frame that called a hook. Ours keep no frame pointers, so `cstack=fp` could not pass them.
+#[inline(never)]
+fn hooks_caller(process: &Process) -> Option<Cursor> {
+    let mut cursor = cpu::here();
+    while guard::is_own_code(cursor.pc) {
+        cursor = process.native.step(&process.memory, &cursor)?;
+    }
+    Some(cursor)
 }

@@ -20,6 +20,8 @@ const OTHER_FRAMES: usize = 256;
 pub(crate) struct Captured {
     pub trace: Id,
     pub tid: Tid,
+    /// The virtual thread that `tid` carried, as the store knows it, or else `tid`.
+    pub(super) thread: Tid,
     pub time: u64,
     pub(super) store: u32,
 }
@@ -33,7 +35,7 @@ pub(super) struct Run {
     pub(super) by_thread: bool,
     /// One buffer of frames for each slot.
     pub(super) frames: Mapping,
-    pub(super) events: Option<Queue<jfr::Event>>,
+    pub(super) events: Option<Queue<(jfr::Event, u64)>>,
 }
 
 /// The words that a slot's buffer needs.

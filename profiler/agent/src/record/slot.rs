@@ -1,14 +1,22 @@
-//! A sample holds a slot while it runs. The slot gives it a buffer, and keeps its run alive.
+//! A sample holds a slot while it runs. The slot gives it a buffer and a stack, and keeps its run
+//! alive.
 
 use std::cell::UnsafeCell;
+use std::io;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+use std::time::Duration;
 
+use super::gate::{self, Refusal};
 use super::run::{self, Captured, Run};
 use crate::sys::thread::{self, Tid};
+use crate::sys::{Mapping, cpu};
 
 pub(super) const SLOTS: usize = 64;
+/// For a walk, a fault's signal frame with the largest vector registers, and a page that faults.
+const STACK_BYTES: usize = 384 << 10;
 
 /// Samples that found every slot taken, since the agent was loaded.
 pub(crate) static SKIPPED: AtomicU64 = AtomicU64::new(0);
@@ -34,19 +42,30 @@ static STATES: [State; SLOTS] =
     [const { State { busy: AtomicBool::new(false), rest: UnsafeCell::new(None) } }; SLOTS];
 static RUN: AtomicPtr<Run> = AtomicPtr::new(ptr::null_mut());
 
+static STACKS: OnceLock<Mapping> = OnceLock::new();
+
 /// # Safety
 /// `run` stays where it is until [`withdraw`] has returned for it.
-pub(super) unsafe fn publish(run: &Run) {
-    RUN.store(ptr::from_ref(run).cast_mut(), SeqCst);
+pub(super) unsafe fn publish(run: &Run) -> io::Result<()> {
+    if STACKS.get().is_none() {
+        let mut stacks = Mapping::zeroed(SLOTS * STACK_BYTES)?;
+        // SAFETY: these pages serve only as stacks.
+        (0..SLOTS).try_for_each(|slot| unsafe { stacks.forbid(slot * STACK_BYTES) })?;
+        STACKS.get_or_init(|| stacks);
+    }
+    RUN.store(ptr::from_ref(run).cast_mut(), Release);
+    Ok(())
 }
 
 pub(super) fn withdraw(run: &Run) {
-    let _ = RUN.compare_exchange(ptr::from_ref(run).cast_mut(), ptr::null_mut(), SeqCst, SeqCst);
-    for state in &STATES {
-        while state.busy.load(SeqCst) {
-            std::thread::sleep(std::time::Duration::from_micros(50));
-        }
-    }
+    let pause = || std::thread::sleep(Duration::from_micros(50));
+    gate::withdraw(STATES.iter().map(|it| &it.busy), &RUN, ptr::from_ref(run).cast_mut(), pause);
+}
+
+/// Ends all sampling in a forked child, where nobody would take the samples. Says whether there
+/// was any.
+pub(crate) fn abandon() -> bool {
+    !RUN.swap(ptr::null_mut(), Relaxed).is_null()
 }
 
 pub(crate) struct Slot {
@@ -64,18 +83,25 @@ impl Slot {
         for attempt in 0..SLOTS {
             let index = (tid as usize + attempt) % SLOTS;
             let state = STATES.get(index)?;
-            if state.busy.swap(true, SeqCst) {
-                continue;
+            match gate::enter(&state.busy, &RUN) {
+                Ok(run) => return Some(Self { run, state, index, tid }),
+                Err(Refusal::Closed) => return None,
+                Err(Refusal::Busy) => {}
             }
-            // Read after the swap: either this sees the withdrawal, or the withdrawal sees us.
-            let run = NonNull::new(RUN.load(SeqCst));
-            if run.is_none() {
-                state.busy.store(false, Release);
-            }
-            return run.map(|run| Self { run, state, index, tid });
         }
         SKIPPED.fetch_add(1, Relaxed);
         None
+    }
+
+    /// Runs `work` on the slot's stack. An interrupted thread may have little left of its own.
+    ///
+    /// Only for a signal handler: elsewhere, other handlers would run on that stack too.
+    #[inline(always)]
+    pub fn on_own_stack(mut self, mut work: impl FnMut(&mut Slot)) {
+        let Some(stacks) = STACKS.get() else { return };
+        let top = stacks.as_ptr().wrapping_add((self.index + 1) * STACK_BYTES);
+        // SAFETY: this is the end of the slot's stack, and the slot is ours alone.
+        unsafe { cpu::on_stack(top, &mut || work(&mut self)) }
     }
 
     /// The current thread.
@@ -107,6 +133,6 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        self.state.busy.store(false, Release);
+        gate::leave(&self.state.busy);
     }
 }

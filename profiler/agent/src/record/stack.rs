@@ -53,13 +53,15 @@ impl Slot {
 
         let store = &run.store;
         let trace = store.intern(buffer.get(..top_depth + user_depth)?);
+        let mut thread = tid;
         if run.by_thread || run.events.is_some() {
             store.note_thread(tid, is_current);
+            thread = run.virtual_thread(tid, java_thread).unwrap_or(tid);
         }
         store.counts.walks.add(1);
         store.counts.walk_nanos.add(walked.wrapping_sub(time));
         store.counts.store_nanos.add(clock::now().wrapping_sub(walked));
-        Some(Captured { trace, tid, time, store: store.serial })
+        Some(Captured { trace, tid, thread, time, store: store.serial })
     }
 }
 
@@ -78,8 +80,10 @@ impl Run {
         let walk = walker.walk(start, java_thread, frames);
         let mut frames = frames.get_mut(..walk.depth)?;
         let mut failure = walk.failure;
-        if from_hook {
-            frames = without_own_frames(frames)?;
+        let is_own = |frame: &Frame| matches!(frame.kind(), FrameKind::Native { pc } if guard::is_own_code(pc));
+        if from_hook && frames.iter().any(is_own) {
+            // The profiler itself has led to the hooked call.
+            return None;
         } else if from_anchor {
             // The compilers' ways into the JVM would split one allocation site in three.
             let is_stub = |frame: &&Frame| matches!(frame.kind(), FrameKind::Stub { .. });
@@ -99,10 +103,20 @@ impl Run {
         Some(frames.len())
     }
 
+    #[inline(never)]
+    fn virtual_thread(&self, carrier: Tid, java_thread: u64) -> Option<Tid> {
+        let (vm, memory) = (&jvm::get()?.hotspot, &self.process.memory);
+        let thread = vm.virtual_thread(memory, java_thread)?;
+        self.store.virtual_threads.note(thread.id, carrier, || vm.name_of(memory, thread))
+    }
+
     #[inline(always)]
     fn make_lasting(&self, frame: &mut Frame) {
         *frame = match frame.kind() {
             FrameKind::Native { pc } => self.locate(pc),
+            FrameKind::Failure(Failure::FrozenFrames) => {
+                return self.store.counts.failures[Failure::FrozenFrames as usize].add(1);
+            }
             // Only JFR shows lines. Without them, far fewer stacks are distinct.
             _ if self.events.is_none() => frame.without_bci(),
             _ => return,
@@ -114,17 +128,6 @@ impl Run {
         let Process { memory, native } = self.process;
         Frame::new(FrameKind::Custom(native.locate(memory, pc).to_bits()))
     }
-}
-
-/// Drops the frames of a hook. `None` if the profiler itself led to the hooked call.
-fn without_own_frames(frames: &mut [Frame]) -> Option<&mut [Frame]> {
-    let is_own =
-        |frame: &&Frame| matches!(frame.kind(), FrameKind::Native { pc } if guard::is_own_code(pc));
-    let dropped = frames.iter().take_while(is_own).count();
-    if frames.iter().skip(dropped).any(|frame| is_own(&frame)) {
-        return None;
-    }
-    without_top(frames, dropped)
 }
 
 fn without_top(frames: &mut [Frame], dropped: usize) -> Option<&mut [Frame]> {

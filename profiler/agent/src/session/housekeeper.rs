@@ -13,12 +13,13 @@ const IDLE: Duration = Duration::from_secs(86_400);
 
 /// `tick` does what is due, and says whether a profile is running.
 pub(super) fn wake(tick: fn() -> bool) -> Result<(), String> {
-    static IS_SPAWNED: Mutex<bool> = Mutex::new(false);
-    let mut is_spawned = lock(&IS_SPAWNED);
-    if !*is_spawned {
+    // A forked child needs its own.
+    static SPAWNED_IN: Mutex<u32> = Mutex::new(0);
+    let mut spawned_in = lock(&SPAWNED_IN);
+    if *spawned_in != std::process::id() {
         let spawned = std::thread::Builder::new().name("Profiler".into()).spawn(move || run(tick));
         spawned.map_err(|error| format!("Could not start the profiler's thread: {error}"))?;
-        *is_spawned = true;
+        *spawned_in = std::process::id();
     }
     BACKLOG.ring();
     Ok(())

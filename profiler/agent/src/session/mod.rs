@@ -1,5 +1,6 @@
 //! Runs the user's commands, one at a time.
 
+mod fork;
 mod housekeeper;
 mod profiler;
 mod running;
@@ -61,6 +62,11 @@ pub(crate) fn parse(text: &str) -> Result<Options, Failure> {
 
 /// Runs a command such as `start,event=wall`. What it does not write to a file goes to `reply`.
 pub(crate) fn execute(text: &str, reply: &mut dyn Write) -> Result<(), Failure> {
+    if fork::was_profiling() {
+        let refusal =
+            "This process was forked during a profile, and cannot be profiled until it calls exec";
+        return Err(Failure::Command(refusal.into()));
+    }
     let mut profiler = lock(&PROFILER);
     let options = parse(text)?;
     options.warnings.iter().for_each(|warning| log::warn(warning));
@@ -120,6 +126,7 @@ fn perform(profiler: &mut Profiler, options: Options, reply: &mut dyn Write) -> 
         Some(action @ (Action::Start | Action::Resume)) => {
             let message = if options.quiet { "" } else { "Profiling started\n" };
             housekeeper::wake(tick)?;
+            fork::watch();
             profiler.start(options, action == Action::Resume)?;
             return say(reply, message);
         }

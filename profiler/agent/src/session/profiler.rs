@@ -208,7 +208,7 @@ impl Profiler {
         let (Some(session), Some(samples)) = (&mut self.session, &mut self.samples) else {
             return Ok(());
         };
-        session.running.tick();
+        session.running.tick(&session.options);
         samples.take_events(&session.running);
         let is_due = |deadline: Option<Instant>| deadline.is_some_and(|it| it <= Instant::now());
         let timeout = session.timeout;

@@ -14,7 +14,10 @@ use crate::sys::process;
 pub(super) struct Running {
     /// Declared first: sources may free what samples use only after it has closed.
     pub recorder: Recorder,
-    sources: Vec<Box<dyn Source>>,
+    hooked: Vec<Box<dyn Source>>,
+    signalled: Vec<Box<dyn Source>>,
+    /// Stopped, as their signal was taken.
+    displaced: Vec<Box<dyn Source>>,
     is_stopped: bool,
     store: Arc<Store>,
     keeps_live_objects: bool,
@@ -28,13 +31,16 @@ impl Running {
         let recorder = Recorder::open(Arc::clone(&store), options);
         let mut running = Self {
             recorder: recorder.map_err(|error| format!("Could not reserve memory: {error}"))?,
-            sources: Vec::new(),
+            hooked: Vec::new(),
+            signalled: Vec::new(),
+            displaced: Vec::new(),
             is_stopped: false,
             store,
             keeps_live_objects: options.events.live,
             cpu_engine: None,
         };
-        running.cpu_engine = sources::start(options, &mut running.sources)?;
+        sources::start_hooked(options, &mut running.hooked)?;
+        running.cpu_engine = sources::start_signalled(options, &mut running.signalled)?;
         Ok(running)
     }
 
@@ -47,20 +53,31 @@ impl Running {
         }
     }
 
-    pub fn tick(&mut self) {
+    pub fn tick(&mut self, options: &Options) {
         process::get().native.refresh();
-        self.sources.iter_mut().for_each(|source| source.tick());
+        self.sources().for_each(|source| source.tick());
+        if self.signalled.iter().any(|source| source.is_displaced()) {
+            self.signalled.iter_mut().rev().for_each(|source| source.stop());
+            self.displaced.append(&mut self.signalled);
+            if let Err(error) = sources::start_signalled(options, &mut self.signalled) {
+                log::error(&format!("Sampling has ended early. {error}"));
+            }
+        }
+    }
+
+    fn sources(&mut self) -> impl DoubleEndedIterator<Item = &mut Box<dyn Source>> {
+        self.hooked.iter_mut().chain(&mut self.signalled)
     }
 
     pub fn before_dump(&mut self) {
         self.forget_live_objects();
-        self.sources.iter_mut().for_each(|source| source.before_dump());
+        self.sources().for_each(|source| source.before_dump());
     }
 
     pub fn stop(&mut self) {
         if !std::mem::replace(&mut self.is_stopped, true) {
             self.forget_live_objects();
-            self.sources.iter_mut().rev().for_each(|source| source.stop());
+            self.sources().rev().for_each(|source| source.stop());
             self.recorder.close();
         }
     }

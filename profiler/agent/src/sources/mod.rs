@@ -3,24 +3,27 @@
 mod alloc;
 mod cpu;
 mod lock;
+mod lookups;
 mod nativemem;
+mod patches;
 mod sampler;
 mod source;
 mod subscription;
 mod wall;
 
+pub(crate) use alloc::prepare as prepare_alloc;
 pub(crate) use cpu::{thread_ends, thread_started};
 pub(crate) use source::Source;
 use tierone_profile::options::Options;
 
 use crate::jvm;
 
-/// Adds each source as it starts, so that the caller stops them all if a later one fails. Says
-/// which engine serves the CPU event.
-pub(crate) fn start(
+/// Starts the sources that a thread calls by itself. Each is added as it starts, so that the caller
+/// stops them all if a later one fails.
+pub(crate) fn start_hooked(
     options: &Options,
     sources: &mut Vec<Box<dyn Source>>,
-) -> Result<Option<String>, String> {
+) -> Result<(), String> {
     let (events, vm) = (&options.events, jvm::get());
     let vm_for = |event| vm.ok_or_else(|| format!("The event {event} needs a running JVM"));
     if let Some(interval) = events.alloc {
@@ -30,8 +33,18 @@ pub(crate) fn start(
         sources.push(Box::new(lock::start(vm_for("lock")?, interval)?));
     }
     if let Some(interval) = events.native_memory {
-        sources.push(Box::new(nativemem::start(vm, interval, options)?));
+        sources.push(Box::new(nativemem::start(interval, options)?));
     }
+    sources.push(Box::new(lookups::start(events.native_memory.is_some())));
+    Ok(())
+}
+
+/// Likewise, those that send signals. Says which engine serves the CPU event.
+pub(crate) fn start_signalled(
+    options: &Options,
+    sources: &mut Vec<Box<dyn Source>>,
+) -> Result<Option<String>, String> {
+    let events = &options.events;
     let cpu = events.cpu.as_ref().map(|event| cpu::start(event, options));
     let (source, engine) = cpu.transpose()?.unzip();
     sources.extend(source);
@@ -39,6 +52,12 @@ pub(crate) fn start(
         sources.push(Box::new(wall::Wall::start(interval, options)?));
     }
     Ok(engine)
+}
+
+/// Turns the hooks off in a forked child, without a lock: its holder may be gone.
+pub(crate) fn abandon() {
+    lookups::disable();
+    nativemem::disable();
 }
 
 /// What the action `list` prints.

@@ -14,6 +14,11 @@ pub(crate) trait Source: Send {
 
     /// Called about twenty times a second, after new libraries have been noted.
     fn tick(&mut self) {}
+
+    /// Whether someone else has put a handler on the signal that it samples with.
+    fn is_displaced(&self) -> bool {
+        false
+    }
 }
 
 pub(super) fn at_least(interval: u64, minimum: u64) -> u64 {

@@ -69,9 +69,7 @@ impl Drop for Subscription {
             for &event in &self.events {
                 let _ = self.env.set_enabled(event, false);
             }
-            let bits = 1u128 << self.capability as u32;
-            // SAFETY: jvmtiCapabilities is 128 bits, lowest first.
-            let _ = unsafe { call!(self.env, RelinquishCapabilities, &raw const bits) };
+            let _ = self.env.relinquish(self.capability);
         });
     }
 }

@@ -71,14 +71,20 @@ extern "C" fn on_wall_signal(_: c_int, _: *mut libc::siginfo_t, context: *mut c_
     // SAFETY: the kernel passes a context to an SA_SIGINFO handler.
     let context = unsafe { Context::new(context) };
     signal::keeping_errno(|| {
-        let mut slot = Slot::enter()?;
-        let stack = slot.capture_interrupted(context)?;
-        let sleeps = thread::own_sleeps();
-        Some(ANSWERS.get()?.push(Answer { stack, sleeps }))
+        Slot::enter().map(|slot| {
+            slot.on_own_stack(|slot| {
+                if let (Some(stack), Some(answers)) =
+                    (slot.capture_interrupted(context), ANSWERS.get())
+                {
+                    answers.push(Answer { stack, sleeps: thread::own_sleeps() });
+                }
+            })
+        })
     });
 }
 
 pub(super) struct Wall {
+    signal: c_int,
     stop: Arc<Bell>,
     sampler: Option<JoinHandle<()>>,
 }
@@ -90,8 +96,9 @@ impl Wall {
         let fresh = Queue::new(1 << 14).map_err(failed)?;
         let answers = ANSWERS.get_or_init(|| fresh);
         answers.drain(drop);
-        signal::handle_samples(libc::SIGVTALRM, on_wall_signal)?;
+        let signal = signal::handle_samples(libc::SIGVTALRM, &signal::SPARE, on_wall_signal)?;
         let sampler = Sampler {
+            signal,
             interval,
             batch_nanos: if options.format == Some(Format::Jfr) { JFR_BATCH_NANOS } else { 0 },
             filter: options.thread_filter.clone(),
@@ -102,11 +109,15 @@ impl Wall {
         let bell = Arc::clone(&stop);
         let builder = std::thread::Builder::new().name("Profiler wall".into());
         let sampler = Some(builder.spawn(move || sampler.run(&bell)).map_err(failed)?);
-        Ok(Self { stop, sampler })
+        Ok(Self { signal, stop, sampler })
     }
 }
 
 impl Source for Wall {
+    fn is_displaced(&self) -> bool {
+        !signal::is_handled_by(self.signal, on_wall_signal)
+    }
+
     fn stop(&mut self) {
         self.stop.ring();
         self.sampler.take().map(JoinHandle::join);
@@ -114,6 +125,7 @@ impl Source for Wall {
 }
 
 struct Sampler {
+    signal: c_int,
     interval: u64,
     batch_nanos: u64,
     filter: Option<Vec<RangeInclusive<Tid>>>,
@@ -203,7 +215,7 @@ impl Sampler {
         });
         for tid in tids {
             let watched = self.watched.entry(tid).or_default();
-            watched.locate(tid, self.interval);
+            watched.locate(tid, self.interval, self.signal);
             if watched.ticks == 0 {
                 watched.first_tick = now;
             }
@@ -224,7 +236,7 @@ impl Sampler {
 
 impl Watched {
     /// Finds the thread's stack, or asks the thread for it.
-    fn locate(&mut self, tid: Tid, interval: u64) -> Option<()> {
+    fn locate(&mut self, tid: Tid, interval: u64, signal: c_int) -> Option<()> {
         let cpu_time = thread::cpu_time(tid)?;
         if matches!(self.phase, Phase::Asleep { cpu_time: before, .. } if before == cpu_time) {
             return Some(());
@@ -248,7 +260,7 @@ impl Watched {
         self.phase = match stack {
             Some(stack) => Phase::Asleep { stack, cpu_time },
             None => {
-                signal::send(tid, libc::SIGVTALRM);
+                signal::send(tid, signal);
                 Phase::Signalled(state)
             }
         };

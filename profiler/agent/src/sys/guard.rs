@@ -44,34 +44,46 @@ pub(crate) fn unblock_faults() -> signal::Unblocked {
     signal::Unblocked::new(&[SIGSEGV, SIGBUS])
 }
 
+impl Guarded {
+    #[cold]
+    #[inline(never)]
+    fn by_bytes<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
+        let mut bytes = [0; N];
+        self.read(address, &mut bytes).map(|()| bytes)
+    }
+}
+
 impl Memory for Guarded {
-    fn read(&self, mut address: u64, into: &mut [u8]) -> Option<()> {
-        let (words, bytes) = into.as_chunks_mut::<8>();
-        for word in words {
-            *word = self.u64(address)?.to_le_bytes();
-            address = address.wrapping_add(8);
-        }
-        for byte in bytes {
-            *byte = self.u8(address)?;
-            address = address.wrapping_add(1);
+    fn read(&self, address: u64, into: &mut [u8]) -> Option<()> {
+        for (byte, offset) in into.iter_mut().zip(0..) {
+            *byte = self.u8(address.wrapping_add(offset))?;
         }
         Some(())
     }
 
     #[inline(always)]
     fn u64(&self, address: u64) -> Option<u64> {
+        if cpu::AVOIDS_MISALIGNED_LOADS && !address.is_multiple_of(8) {
+            return self.by_bytes(address).map(u64::from_le_bytes);
+        }
         // SAFETY: `self` exists only once the handler is installed.
         unsafe { cpu::load_u64(address) }
     }
 
     #[inline(always)]
     fn u32(&self, address: u64) -> Option<u32> {
+        if cpu::AVOIDS_MISALIGNED_LOADS && !address.is_multiple_of(4) {
+            return self.by_bytes(address).map(u32::from_le_bytes);
+        }
         // SAFETY: as in `u64`.
         unsafe { cpu::load_u32(address) }
     }
 
     #[inline(always)]
     fn u16(&self, address: u64) -> Option<u16> {
+        if cpu::AVOIDS_MISALIGNED_LOADS && !address.is_multiple_of(2) {
+            return self.by_bytes(address).map(u16::from_le_bytes);
+        }
         // SAFETY: as in `u64`.
         unsafe { cpu::load_u16(address) }
     }
@@ -156,6 +168,7 @@ mod tests {
         let (memory, address) = (install(), bytes.as_ptr() as u64);
         assert_eq!(memory.u16(address + 1), Some(0x0302));
         assert_eq!(memory.u32(address + 3), Some(0x0706_0504));
+        assert_eq!(memory.by_bytes(address + 1).map(u64::from_le_bytes), memory.u64(address + 1));
         let mut copy = [0; 19];
         assert_eq!(memory.read(address + 1, &mut copy), Some(()));
         assert_eq!(copy, bytes[1..]);

@@ -1,6 +1,6 @@
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::{io, ptr, slice};
 
 static MAPPED: AtomicUsize = AtomicUsize::new(0);
@@ -56,9 +56,17 @@ impl Mapping {
         unsafe { slice::from_raw_parts(self.start.cast(), self.bytes / 8) }
     }
 
-    pub fn half_words(&self) -> &[AtomicU32] {
-        // SAFETY: as in `words`.
-        unsafe { slice::from_raw_parts(self.start.cast(), self.bytes / 4) }
+    /// Makes the page at `offset` fault, which ends a stack above it.
+    ///
+    /// # Safety
+    /// Nothing reads that page through [`words`](Self::words).
+    pub unsafe fn forbid(&mut self, offset: usize) -> io::Result<()> {
+        assert!(offset < self.bytes);
+        // SAFETY: the page is ours, and nothing borrows it.
+        match unsafe { libc::mprotect(self.start.add(offset).cast(), 1, libc::PROT_NONE) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
     }
 }
 

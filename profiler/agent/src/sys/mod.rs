@@ -3,11 +3,13 @@
 mod bell;
 pub(crate) mod clock;
 pub(crate) mod cpu;
+pub(crate) mod got;
 pub(crate) mod guard;
 pub(crate) mod heap;
 pub(crate) mod log;
 mod mapping;
 pub(crate) mod process;
+pub(crate) mod shared;
 pub(crate) mod signal;
 pub(crate) mod thread;
 

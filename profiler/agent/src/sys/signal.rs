@@ -3,6 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::{mem, ptr};
 
+use super::log;
 use super::thread::Tid;
 
 pub(crate) type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
@@ -31,9 +32,29 @@ pub(crate) fn set_action(signal: c_int, action: &libc::sigaction) -> bool {
     unsafe { sigaction()(signal, action, ptr::null_mut()) == 0 }
 }
 
-/// Installs the handler of a sampling signal. It stays after profiling stops, as a signal that is
-/// still on its way would end the process.
-pub(crate) fn handle_samples(signal: c_int, handler: Handler) -> Result<(), String> {
+/// Signals that Linux never sends a program of its own accord, and that do not pile up.
+pub(crate) const SPARE: [c_int; 2] = [libc::SIGSTKFLT, libc::SIGPWR];
+
+pub(crate) fn is_handled_by(signal: c_int, handler: Handler) -> bool {
+    action(signal).sa_sigaction == handler as usize
+}
+
+/// Installs the handler of a sampling signal on the first of `usual` and `spare` that nobody else
+/// handles. It stays after profiling stops, as a signal that is still on its way would end the
+/// process.
+pub(crate) fn handle_samples(
+    usual: c_int,
+    spare: &[c_int],
+    handler: Handler,
+) -> Result<c_int, String> {
+    let is_free = |signal: &c_int| {
+        [libc::SIG_DFL, libc::SIG_IGN, handler as usize].contains(&action(*signal).sa_sigaction)
+    };
+    let taken = format!("Signal {usual} is in use by another profiler or by the program");
+    let signal = [usual].iter().chain(spare).copied().find(is_free).ok_or(&taken)?;
+    if signal != usual {
+        log::info(&format!("{taken}: sampling with signal {signal}"));
+    }
     let mut action = action(signal);
     action.sa_sigaction = handler as usize;
     action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
@@ -46,7 +67,7 @@ pub(crate) fn handle_samples(signal: c_int, handler: Handler) -> Result<(), Stri
         }
     }
     match set_action(signal, &action) {
-        true => Ok(()),
+        true => Ok(signal),
         false => Err(format!("Signal {signal} cannot be used for sampling")),
     }
 }

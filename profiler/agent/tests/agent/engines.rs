@@ -110,3 +110,30 @@ fn names_a_library_that_came_and_went_during_the_profile() {
     let stack = "Natives.spinInPlugin;libnatives.so`Java_Natives_spinInPlugin;libplugin.so`plugin_spin;libplugin.so`plugin_inner";
     assert!(count(&stacks, stack) > 50, "{stacks}");
 }
+
+#[test]
+fn two_profilers_both_get_their_samples() {
+    let (rig, folder) = (rig!(), tempfile::tempdir().unwrap());
+    let copy = folder.path().join("copy.so");
+    std::fs::copy(&rig.agent, &copy).unwrap();
+    let options = |file| format!("start,event=cpu,interval=5ms,file={file}.collapsed");
+    let second = format!("-agentpath:{}={}", copy.display(), options("second"));
+    let run =
+        rig.run([&rig.agent_path(&options("first")), &second, "Script", "first:400"]).succeeded();
+    assert_contains(&run.stderr, "[INFO] Signal 27 is in use by another profiler");
+    for stacks in ["first.collapsed", "second.collapsed"].map(|file| run.read(file)) {
+        assert_near(count(&stacks, "Script.first"), 80, &stacks);
+    }
+}
+
+#[test]
+fn a_programs_entry_point_ends_its_stack() {
+    for rig in rigs_of(&[8], rig!()) {
+        let run = rig.profile("start,event=wall,interval=5ms,file=out.collapsed", "longNap:200");
+        let stacks = run.succeeded().read("out.collapsed");
+        assert!(
+            stacks.contains("JLI_Launch") && !stacks.contains("[break_native];_start"),
+            "{stacks}"
+        );
+    }
+}

@@ -1,6 +1,6 @@
-//! Follows every call that the signal handlers can make, in the optimized library's machine code.
-//! That covers the paths which no test run takes. `TIERONE_RELEASE_AGENT` names such a library,
-//! with its symbols, to check in place of a new build.
+//! Follows every call that the signal handlers and the allocator's hooks can make, in the optimized
+//! library's machine code. That covers the paths which no test run takes. `TIERONE_RELEASE_AGENT`
+//! names such libraries, of any CPU and separated by colons, to check in place of a new build.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
@@ -11,6 +11,10 @@ use crate::rig::output_of;
 use crate::support::build_agent;
 
 const HANDLERS: [&str; 3] = ["timer::on_cpu_signal", "wall::on_wall_signal", "guard::on_fault"];
+
+/// Each is named after the function that it stands in for, and may call that.
+const HOOKS: [&str; 7] =
+    ["malloc", "calloc", "realloc", "memalign", "aligned_alloc", "posix_memalign", "free"];
 
 /// All that a handler may use from other libraries. None of it allocates or locks.
 const SAFE_IMPORTS: &[&str] = &[
@@ -34,16 +38,43 @@ const LANDING_PADS: &[&str] = &["_Unwind_Resume", "panic_cannot_unwind", "panic_
 const FORBIDDEN: &[&str] =
     &["panic", "_fail", "alloc::", "__rust_", "std::sys::", "[dynamic call]"];
 
-fn release_agent() -> Option<&'static Path> {
-    static AGENT: OnceLock<PathBuf> = OnceLock::new();
-    if !cfg!(target_arch = "x86_64") {
-        tierone_harness::skip("it reads x64 instructions");
-        return None;
-    }
-    tierone_harness::program("objdump")?;
-    let given = std::env::var_os("TIERONE_RELEASE_AGENT");
-    Some(AGENT.get_or_init(|| given.map_or_else(|| build_agent("release"), Into::into)))
+fn release_agents() -> &'static [PathBuf] {
+    static AGENTS: OnceLock<Vec<PathBuf>> = OnceLock::new();
+    AGENTS.get_or_init(|| match std::env::var_os("TIERONE_RELEASE_AGENT") {
+        Some(given) => std::env::split_paths(&given).collect(),
+        None => vec![build_agent("release")],
+    })
 }
+
+/// How one CPU's code reads.
+struct Dialect {
+    /// In ELF's header.
+    machine: u8,
+    objdump: &'static str,
+    /// Whether a line is a call through a vtable or a function pointer.
+    calls_dynamically: fn(&str) -> bool,
+}
+
+const DIALECTS: [Dialect; 3] = [
+    Dialect {
+        machine: 62,
+        objdump: "x86_64-linux-gnu-objdump",
+        calls_dynamically: |line| {
+            let is_indirect = line.contains("\tcall") && line.contains(" *") && line.contains('(');
+            is_indirect && !line.contains("(%rip)") && !line.contains("(%rsp)")
+        },
+    },
+    Dialect {
+        machine: 183,
+        objdump: "aarch64-linux-gnu-objdump",
+        calls_dynamically: |line| line.contains("\tblr"),
+    },
+    Dialect {
+        machine: 243,
+        objdump: "riscv64-linux-gnu-objdump",
+        calls_dynamically: |line| line.contains("\tjalr") && !line.contains(" <"),
+    },
+];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Node {
@@ -69,8 +100,11 @@ fn hex(text: &str) -> Option<u64> {
 }
 
 impl Library {
-    fn read(path: &Path) -> Self {
-        let objdump = |flags: &[&str]| output_of(Command::new("objdump").args(flags).arg(path));
+    fn read(path: &Path) -> Option<Self> {
+        let machine = std::fs::read(path).unwrap()[18];
+        let dialect = DIALECTS.iter().find(|it| it.machine == machine).expect("a known CPU");
+        let program = tierone_harness::program(dialect.objdump)?;
+        let objdump = |flags: &[&str]| output_of(Command::new(&program).args(flags).arg(path));
         let mut functions = BTreeMap::new();
         for block in objdump(&["-d", "-C", "--no-show-raw-insn"]).split("\n\n") {
             let Some((start, name)) = block.lines().next().and_then(|it| it.split_once(" <"))
@@ -81,11 +115,10 @@ impl Library {
             let mut function = Function { name, ..Function::default() };
             for line in block.lines().skip(1) {
                 let operands = line.split_once(" <").map(|(before, _)| before);
-                function.mentions.extend(operands.and_then(|it| hex(it.rsplit(' ').next()?)));
-                let is_indirect =
-                    line.contains("\tcall") && line.contains(" *") && line.contains('(');
-                function.calls_dynamically |=
-                    is_indirect && !line.contains("(%rip)") && !line.contains("(%rsp)");
+                function
+                    .mentions
+                    .extend(operands.and_then(|it| hex(it.rsplit([' ', '\t', ',']).next()?)));
+                function.calls_dynamically |= (dialect.calls_dynamically)(line);
             }
             functions.extend(hex(start).map(|start| (start, function)));
         }
@@ -101,7 +134,7 @@ impl Library {
             Some((hex(slot)?, node))
         };
         let slots = objdump(&["-R"]).lines().filter_map(slot).collect();
-        Self { functions, slots }
+        Some(Self { functions, slots })
     }
 
     fn name(&self, node: &Node) -> String {
@@ -113,8 +146,11 @@ impl Library {
 
     fn callees(&self, address: u64) -> Vec<Node> {
         let function = &self.functions[&address];
-        let target =
-            |address: &u64| self.slots.get(address).cloned().unwrap_or(Node::Own(*address));
+        let target = |address: &u64| {
+            let stub = self.functions.get(address).and_then(|it| it.name.strip_suffix("@plt"));
+            let import = stub.map(|name| Node::Import(name.into()));
+            import.or_else(|| self.slots.get(address).cloned()).unwrap_or(Node::Own(*address))
+        };
         let is_function =
             |node: &Node| !matches!(node, Node::Own(it) if !self.functions.contains_key(it));
         let dynamic = function.calls_dynamically.then(|| Node::Import("[dynamic call]".into()));
@@ -122,7 +158,7 @@ impl Library {
     }
 
     /// A chain of calls from `root` to each thing that a handler must not reach.
-    fn violations(&self, root: &str) -> Vec<String> {
+    fn violations(&self, root: &str, own_import: &str) -> Vec<String> {
         let (&start, _) = (self.functions.iter().find(|(_, it)| it.name.ends_with(root)))
             .unwrap_or_else(|| panic!("the library has no {root}"));
         let mut seen = std::collections::BTreeSet::from([Node::Own(start)]);
@@ -134,7 +170,8 @@ impl Library {
                 let chain = format!("{chain} -> {name}");
                 match callee {
                     _ if LANDING_PADS.iter().any(|it| name.contains(it)) => {}
-                    Node::Import(_) if SAFE_IMPORTS.contains(&name.as_str()) => {}
+                    Node::Import(_)
+                        if SAFE_IMPORTS.contains(&name.as_str()) || name == own_import => {}
                     Node::Own(address) if !FORBIDDEN.iter().any(|it| name.contains(it)) => {
                         waiting.push_back((address, chain))
                     }
@@ -147,32 +184,41 @@ impl Library {
 }
 
 #[test]
-fn handlers_cannot_allocate_lock_panic_or_touch_thread_locals() {
-    let Some(agent) = release_agent() else { return };
-    let library = Library::read(agent);
-    let violations: Vec<_> = HANDLERS.iter().flat_map(|it| library.violations(it)).collect();
-    assert!(violations.is_empty(), "{}", violations.join("\n"));
+fn handlers_and_hooks_cannot_allocate_lock_wait_panic_or_touch_thread_locals() {
+    for agent in release_agents() {
+        let Some(library) = Library::read(agent) else { continue };
+        let of_handlers = HANDLERS.iter().flat_map(|it| library.violations(it, ""));
+        let of_hooks = HOOKS.iter().flat_map(|it| library.violations(&format!("hooks::{it}"), it));
+        let violations: Vec<_> = of_handlers.chain(of_hooks).collect();
+        assert!(violations.is_empty(), "{agent:?}:\n{}", violations.join("\n"));
 
-    // Commands do all of these things, so the search must find them there.
-    let found = library.violations("Agent_OnAttach").join("\n");
-    for kind in
-        ["malloc", "lock_contended", "panic_bounds_check", "__tls_get_addr", "[dynamic call]"]
-    {
-        assert!(found.contains(kind), "the search is blind to {kind}");
+        // Commands do all of these things, so the search must find them there.
+        let found = library.violations("Agent_OnAttach", "").join("\n");
+        for kind in ["malloc", "lock_contended", "panic_bounds_check", "[dynamic call]"] {
+            assert!(found.contains(kind), "{agent:?}: the search is blind to {kind}");
+        }
+        // arm64 reaches a thread-local variable through a pointer.
+        let found = library.violations("lookups::before_lookup", "");
+        let is_direct = |it: &&String| it.matches("->").count() == 1;
+        let is_local =
+            |it: &String| it.ends_with("__tls_get_addr") || it.ends_with("[dynamic call]");
+        assert!(
+            found.iter().filter(is_direct).any(is_local),
+            "{agent:?}: the search is blind to thread-locals"
+        );
     }
 }
 
 #[test]
 fn the_library_binds_at_load_and_exports_only_its_entry_points() {
-    let Some(agent) = release_agent() else { return };
-    let dynamic = output_of(Command::new("readelf").arg("-d").arg(agent));
-    assert!(dynamic.contains("NOW"), "lazy binding would run the loader in a handler");
-    let symbols = output_of(Command::new("nm").args(["-D", "--defined-only"]).arg(agent));
-    assert!(symbols.contains("Agent_OnLoad"));
-    for name in symbols.lines().filter_map(|line| line.rsplit(' ').next()) {
-        let is_entry_point = ["Agent_", "JNI_On", "Java_one_profiler_", "asprof_"]
-            .iter()
-            .any(|it| name.starts_with(it));
-        assert!(is_entry_point, "{name} is exported");
+    for agent in release_agents() {
+        let dynamic = output_of(Command::new("readelf").arg("-d").arg(agent));
+        assert!(dynamic.contains("NOW"), "lazy binding would run the loader in a handler");
+        let symbols = output_of(Command::new("nm").args(["-D", "--defined-only"]).arg(agent));
+        assert!(symbols.contains("Agent_OnLoad"));
+        for name in symbols.lines().filter_map(|line| line.rsplit(' ').next()) {
+            let starts = ["Agent_", "JNI_On", "Java_one_profiler_", "asprof_"];
+            assert!(starts.iter().any(|it| name.starts_with(it)), "{name} is exported");
+        }
     }
 }

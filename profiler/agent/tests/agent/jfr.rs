@@ -73,6 +73,36 @@ fn jfrsync_adds_the_jdks_events_at_exit() {
 }
 
 #[test]
+fn jfrsync_has_each_chunk_once_and_the_jdks_first() {
+    for rig in rigs_of(&[25], rig!()) {
+        let run =
+            rig.profile(&format!("{START},jfrsync=profile,file=out.jfr"), "collect").succeeded();
+        let (bytes, mut chunks) = (std::fs::read(run.path("out.jfr")).unwrap(), Vec::new());
+        let mut rest = bytes.as_slice();
+        while let Some(size) = rest.get(8..16).map(|it| u64::from_be_bytes(it.try_into().unwrap()))
+        {
+            let chunk = rest.split_off(..size as usize).unwrap();
+            assert!(!chunks.contains(&chunk), "chunk {} is there twice", chunks.len());
+            chunks.push(chunk);
+        }
+        let mut jfr = Command::new(rig.java.with_file_name("jfr"));
+        let table = output_of(jfr.args(["view", "--width", "160", "gc"]).arg(run.path("out.jfr")));
+        assert_contains(&table, "Longest Pause");
+    }
+}
+
+/// Pyroscope's parser refuses a recording that lacks one.
+#[test]
+fn every_primitive_type_is_declared() {
+    let run = rig!().profile(&format!("{START},file=out.jfr"), "first:1").succeeded();
+    let bytes = std::fs::read(run.path("out.jfr")).unwrap();
+    for name in ["boolean", "byte", "char", "short", "int", "long", "float", "double"] {
+        let text = [&[3, name.len() as u8], name.as_bytes()].concat();
+        assert!(bytes.windows(text.len()).any(|it| it == text), "{name}");
+    }
+}
+
+#[test]
 fn jfrsync_takes_a_list_of_events_and_reports_an_unknown_profile() {
     let run = rig!().script(&format!(
         "agent:{START},jfrsync=rubbish,file=bad.jfr \

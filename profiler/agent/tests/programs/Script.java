@@ -74,6 +74,7 @@ public class Script {
             case "touch": sink += new byte[number << 20].length; break;
             case "fault": System.out.println("caught=" + fault(number)); break;
             case "denyPerfEvents": Natives.denyPerfEvents(); break;
+            case "collect": System.gc(); break;
             case "kill": Natives.kill(); break;
             case "crash": Natives.crash(); break;
             case "exit": System.exit(number); break;

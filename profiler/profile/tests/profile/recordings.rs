@@ -138,3 +138,27 @@ fn a_full_disk_is_an_error_and_the_events_wait() {
     assert_eq!(error.kind(), std::io::ErrorKind::StorageFull);
     assert!(recording.is_due(2));
 }
+
+#[test]
+fn totals_are_what_the_samples_stand_for() {
+    let (file, options) =
+        (tempfile::NamedTempFile::new().unwrap(), Options::parse("start,all,file=x.jfr").unwrap());
+    let mut recording = Recording::new(file.reopen().unwrap(), &options, 0).unwrap();
+    for kind in [
+        jfr::Kind::Monitor { class: 1, duration: 3, address: 8 },
+        jfr::Kind::Park { class: 1, duration: 4, timeout: 0, address: 8 },
+        jfr::Kind::Live { class: 0, size: 24, allocated: 0 },
+        jfr::Kind::Malloc { address: 16, size: 64 },
+    ] {
+        recording.record_sample(&jfr::Event { time: 1, tid: 7, stack: Some(0), kind }, 1000);
+    }
+    recording.flush(2, &mut Program::new()).unwrap();
+    let leaks = Query { leaks: Some(0.0), ..select(Selection::NativeMemory) };
+    let queries = [Selection::Lock, Selection::Live, Selection::NativeMemory].map(select);
+    for (query, total) in
+        queries.iter().chain([&leaks]).zip([" 2000\n", " 1000\n", " 1000\n", " 1000\n"])
+    {
+        let (text, _) = read(&fs::read(file.path()).unwrap(), query).unwrap();
+        assert!(text.ends_with(total), "{text}");
+    }
+}

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
-pub use tierone_harness::{program, skip};
+pub use tierone_harness::{program, skip, soaks};
 
 pub const TIERONE: &str = env!("CARGO_BIN_EXE_tierone");
 
@@ -245,15 +245,6 @@ impl Run {
         steps.sort();
         steps
     }
-}
-
-/// Whether to run a test that takes minutes. If not, it counts as skipped.
-pub fn soaks() -> bool {
-    let wanted = std::env::var_os("TIERONE_SOAK").is_some();
-    if !wanted {
-        skip("it takes minutes; set TIERONE_SOAK=1 to run it");
-    }
-    wanted
 }
 
 #[track_caller]

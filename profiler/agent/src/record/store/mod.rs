@@ -2,6 +2,7 @@
 
 mod queue;
 mod table;
+mod virtual_threads;
 
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,6 +12,7 @@ pub(crate) use queue::Queue;
 pub(crate) use table::{Id, Table};
 use tierone_hotspot::Failure;
 use tierone_profile::Weight;
+pub(crate) use virtual_threads::VirtualThreads;
 
 use crate::sys::thread::{self, Tid};
 
@@ -101,6 +103,7 @@ pub(crate) struct Store {
     /// Tells this store's ids from those of an earlier one.
     pub serial: u32,
     pub counts: Counts,
+    pub virtual_threads: VirtualThreads,
     traces: Table,
     weights: Table,
     threads: Table,
@@ -129,6 +132,7 @@ impl Store {
         Ok(Self {
             serial: SERIAL.fetch_add(1, Relaxed),
             counts: Counts::default(),
+            virtual_threads: VirtualThreads::new()?,
             traces,
             weights,
             threads: Table::new(1 << 12, THREAD_BYTES)?,
@@ -199,7 +203,8 @@ impl Store {
     }
 
     pub fn used_bytes(&self) -> usize {
-        self.traces.used_bytes() + self.weights.used_bytes() + self.threads.used_bytes()
+        let tables = [&self.traces, &self.weights, &self.threads].map(Table::used_bytes);
+        tables.iter().sum::<usize>() + self.virtual_threads.used_bytes()
     }
 }
 

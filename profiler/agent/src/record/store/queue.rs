@@ -1,42 +1,43 @@
 //! A bounded queue from many signal handlers to one thread.
 
-use std::cell::UnsafeCell;
 use std::io;
-use std::marker::PhantomData;
-use std::mem::MaybeUninit;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::sys::{Mapping, lock};
+use crate::sys::lock;
+use crate::sys::shared::{AtomicUsize, Handover, Zeroed};
 
 pub(crate) struct Queue<T> {
-    cells: Mapping,
+    cells: Zeroed<Cell<T>>,
     mask: usize,
     pushed: AtomicUsize,
     popped: AtomicUsize,
     consumer: Mutex<()>,
-    items: PhantomData<fn(T) -> T>,
 }
 
 /// All zeroes is an empty cell, so a new queue touches no memory.
-#[repr(C)]
 struct Cell<T> {
     /// The position that was last written here, plus one.
     written: AtomicUsize,
-    item: UnsafeCell<MaybeUninit<T>>,
+    item: Handover<T>,
+}
+
+impl<T> Default for Cell<T> {
+    fn default() -> Self {
+        Self { written: AtomicUsize::new(0), item: Handover::default() }
+    }
 }
 
 impl<T: Copy + Send> Queue<T> {
     pub fn new(capacity: usize) -> io::Result<Self> {
         let capacity = capacity.next_power_of_two();
         Ok(Self {
-            cells: Mapping::zeroed(capacity * size_of::<Cell<T>>())?,
+            // SAFETY: an empty cell is all zeroes.
+            cells: unsafe { Zeroed::new(capacity) }?,
             mask: capacity - 1,
             pushed: AtomicUsize::new(0),
             popped: AtomicUsize::new(0),
             consumer: Mutex::new(()),
-            items: PhantomData,
         })
     }
 
@@ -51,17 +52,13 @@ impl<T: Copy + Send> Queue<T> {
         };
         let cell = self.cell(position);
         // SAFETY: we alone claimed this position, and the cell's last item has been popped.
-        unsafe { cell.item.get().write(MaybeUninit::new(item)) };
+        unsafe { cell.item.put(item) };
         cell.written.store(position + 1, Release);
         true
     }
 
     pub fn is_filling_up(&self) -> bool {
         self.len() > self.mask / 4
-    }
-
-    pub fn is_nearly_full(&self) -> bool {
-        self.len() > self.mask / 8 * 7
     }
 
     fn len(&self) -> usize {
@@ -77,15 +74,15 @@ impl<T: Copy + Send> Queue<T> {
                 return;
             }
             // SAFETY: the item is written, and stays until `popped` passes it.
-            let item = unsafe { (*cell.item.get()).assume_init() };
+            let item = unsafe { cell.item.get() };
             self.popped.store(position + 1, Release);
             consume(item);
         }
     }
 
     fn cell(&self, position: usize) -> &Cell<T> {
-        // SAFETY: the mapping holds `mask + 1` cells, and zeroes are a valid one.
-        unsafe { &*self.cells.as_ptr().cast::<Cell<T>>().add(position & self.mask) }
+        // SAFETY: there are `mask + 1` cells.
+        unsafe { self.cells.get_unchecked(position & self.mask) }
     }
 }
 

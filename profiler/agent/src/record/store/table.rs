@@ -2,9 +2,8 @@
 
 use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
-use crate::sys::Mapping;
+use crate::sys::shared::{AtomicU32, AtomicU64, AtomicUsize, Zeroed};
 
 /// An entry's position in its table. Never 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -12,8 +11,8 @@ pub(crate) struct Id(pub u32);
 
 /// Entries are only ever added, and each bucket is a list that grows at its head.
 pub(crate) struct Table {
-    buckets: Mapping,
-    entries: Mapping,
+    buckets: Zeroed<AtomicU32>,
+    entries: Zeroed<AtomicU64>,
     used_words: AtomicUsize,
 }
 
@@ -45,11 +44,10 @@ impl<'a> Entry<'a> {
 impl Table {
     /// `buckets` is a power of two. Keys take at most `bytes` together.
     pub fn new(buckets: usize, bytes: usize) -> io::Result<Self> {
-        Ok(Self {
-            buckets: Mapping::zeroed(buckets * size_of::<AtomicU32>())?,
-            entries: Mapping::zeroed(bytes.min(u32::MAX as usize * 8))?,
-            used_words: AtomicUsize::new(1),
-        })
+        let words = (bytes / 8).min(u32::MAX as usize);
+        // SAFETY: both hold integers.
+        let (buckets, entries) = unsafe { (Zeroed::new(buckets)?, Zeroed::new(words)?) };
+        Ok(Self { buckets, entries, used_words: AtomicUsize::new(1) })
     }
 
     /// The entry of `key`, which is added if it is new. `None` when the table is full.
@@ -82,14 +80,14 @@ impl Table {
         if id.0 == 0 {
             return None;
         }
-        let (header, rest) = self.entries.words().get(id.0 as usize..)?.split_first_chunk()?;
+        let (header, rest) = self.entries.get(id.0 as usize..)?.split_first_chunk()?;
         let [_, tag, _, _] = header;
         let key = rest.get(..(tag.load(Relaxed) >> 32) as usize)?;
         Some(Entry { id, header, key })
     }
 
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        let buckets = self.buckets.half_words().iter();
+        let buckets = self.buckets.iter();
         buckets.flat_map(|bucket| self.chain(bucket.load(Acquire)))
     }
 
@@ -98,7 +96,7 @@ impl Table {
     }
 
     fn bucket(&self, tag: u64) -> Option<&AtomicU32> {
-        let buckets = self.buckets.half_words();
+        let buckets = &self.buckets;
         buckets.get(tag as usize & buckets.len().wrapping_sub(1))
     }
 
@@ -114,7 +112,7 @@ impl Table {
     }
 
     fn append(&self, tag: u64, key: &[u64]) -> Option<Entry<'_>> {
-        let words = self.entries.words();
+        let words = &self.entries;
         let reserve =
             |used| Some(used + HEADER_WORDS + key.len()).filter(|end| *end <= words.len());
         let start = self.used_words.fetch_update(Relaxed, Relaxed, reserve).ok()?;

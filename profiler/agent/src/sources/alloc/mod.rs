@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use jni_sys::{JNIEnv, jclass, jint, jlong, jobject};
+use jni_sys::{JNIEnv, JavaVM, jclass, jint, jlong, jobject};
 use tierone_profile::Format;
 use tierone_profile::options::Options;
 
@@ -28,7 +28,7 @@ pub(super) fn start(vm: &'static Vm, interval: u64, options: &Options) -> Result
     static ENV: OnceLock<Env> = OnceLock::new();
     let interval = jint::try_from(interval)
         .map_err(|_| "The JVM cannot sample allocations that rarely: use an interval below 2g")?;
-    if !has_heap_sampler(vm)? {
+    if !attached(vm, |_| has_heap_sampler(vm.env))? {
         return Err("The event alloc needs JDK 11 or later: this JVM has no heap sampler".into());
     }
     let capability = Capability::GenerateSampledObjectAllocEvents;
@@ -52,13 +52,27 @@ pub(super) fn start(vm: &'static Vm, interval: u64, options: &Options) -> Result
     Ok(Alloc { vm, subscription: Some(subscription), is_jfr: options.format == Some(Format::Jfr) })
 }
 
+/// A thread draws the distance to its first sample when it is made, so the interval is set before
+/// there is any. If that fails, `start` says why.
+///
+/// # Safety
+/// `java_vm` is this process's JVM, which is running `Agent_OnLoad`.
+pub(crate) unsafe fn prepare(java_vm: *mut JavaVM, interval: u64) -> Option<()> {
+    // SAFETY: the caller vouches for `java_vm`.
+    let env = unsafe { Env::new(java_vm) }.ok().filter(|env| has_heap_sampler(*env) == Ok(true))?;
+    let (capability, interval) =
+        (Capability::GenerateSampledObjectAllocEvents, jint::try_from(interval).ok()?);
+    env.add_capabilities(&[capability]).ok()?;
+    // SAFETY: a JVM with the capability has the function, which takes only the interval.
+    let set = unsafe { call!(env, SetHeapSamplingInterval, interval) };
+    env.relinquish(capability).and(set).ok()
+}
+
 /// JDK 8 grants capabilities that it does not know.
-fn has_heap_sampler(vm: &Vm) -> Result<bool, String> {
+fn has_heap_sampler(env: Env) -> Result<bool, String> {
     let mut version: jint = 0;
-    attached(vm, |_| {
-        // SAFETY: the function only fills in the number.
-        Ok(unsafe { call!(vm.env, GetVersionNumber, &raw mut version) }?)
-    })?;
+    // SAFETY: the function only fills in the number.
+    unsafe { call!(env, GetVersionNumber, &raw mut version) }?;
     Ok(version >> 16 & 0xfff >= 11)
 }
 

@@ -10,17 +10,25 @@ pub(super) struct Itimer;
 
 impl Itimer {
     pub fn start(interval: u64) -> Result<Self, String> {
-        timer::listen(interval)?;
+        timer::listen(interval, &[])
+            .map_err(|taken| format!("{taken}, and itimer has no other: use event=ctimer"))?;
         set(interval).map_err(|error| format!("Could not start itimer: {error}"))?;
         Ok(Self)
     }
 }
 
 impl Source for Itimer {
+    fn is_displaced(&self) -> bool {
+        !timer::is_listening(libc::SIGPROF)
+    }
+
     fn stop(&mut self) {
         timer::ignore();
-        // Clearing a timer that could be set does not fail.
-        let _ = set(0);
+        // The process has one timer, which whoever took the signal may have set.
+        if !self.is_displaced() {
+            // Clearing a timer that could be set does not fail.
+            let _ = set(0);
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 //! which spares us from patching `pthread_create`.
 
 use std::collections::BTreeMap;
+use std::ffi::c_int;
 use std::io;
 use std::sync::Mutex;
 
@@ -12,6 +13,7 @@ use super::timer::{self, Timer};
 use crate::sources::source::Source;
 use crate::sys::lock;
 use crate::sys::log;
+use crate::sys::signal;
 use crate::sys::thread::{self, Tid};
 
 pub(super) enum Trigger {
@@ -30,7 +32,16 @@ enum Sampler {
 struct Armed {
     trigger: Trigger,
     samplers: BTreeMap<Tid, Sampler>,
-    has_warned: bool,
+    signal: c_int,
+    /// The warnings that were given, each of which is given once.
+    warned: Vec<Trouble>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Trouble {
+    Refused,
+    NoKernelFrames,
+    NoInterrupts,
 }
 
 static ARMED: Mutex<Option<Armed>> = Mutex::new(None);
@@ -40,19 +51,25 @@ pub(super) struct PerThread(Option<Armed>);
 
 impl PerThread {
     pub fn start(trigger: Trigger) -> Result<Self, String> {
-        timer::listen(match &trigger {
+        let interval = match &trigger {
             Trigger::Timer(interval) => *interval,
             Trigger::PerfOrTimer(settings) => settings.period,
             Trigger::Perf(_) => 0,
-        })?;
+        };
+        let signal = timer::listen(interval, &signal::SPARE)?;
+        perf::expect_overflows();
         let own = thread::current();
-        let sampler = (trigger.arm(own))
+        let sampler = (trigger.arm(own, signal))
             .map_err(|error| format!("Could not sample threads ({error}): try event=itimer"))?;
         if thread::all().is_none() {
             log::warn("Cannot read /proc/self/task: threads that already run are not sampled");
         }
-        *lock(&ARMED) =
-            Some(Armed { trigger, samplers: BTreeMap::from([(own, sampler)]), has_warned: false });
+        *lock(&ARMED) = Some(Armed {
+            trigger,
+            samplers: BTreeMap::from([(own, sampler)]),
+            signal,
+            warned: Vec::new(),
+        });
         find_new_threads();
         Ok(Self(None))
     }
@@ -61,11 +78,18 @@ impl PerThread {
 impl Source for PerThread {
     fn tick(&mut self) {
         find_new_threads();
+        lock(&ARMED).iter_mut().for_each(Armed::check_interrupts);
+    }
+
+    fn is_displaced(&self) -> bool {
+        let signal = lock(&ARMED).as_ref().map(|armed| armed.signal);
+        signal.is_some_and(|signal| !timer::is_listening(signal))
     }
 
     fn stop(&mut self) {
         timer::ignore();
         self.0 = lock(&ARMED).take();
+        self.0.iter_mut().for_each(Armed::check_interrupts);
         for sampler in self.0.iter().flat_map(|armed| armed.samplers.values()) {
             if let Sampler::Perf(counter) = sampler {
                 counter.disable();
@@ -75,14 +99,15 @@ impl Source for PerThread {
 }
 
 impl Trigger {
-    fn arm(&self, tid: Tid) -> io::Result<Sampler> {
-        let timer =
-            |interval| Timer::start(tid, interval).map(|_running| Sampler::Timer { _running });
+    fn arm(&self, tid: Tid, signal: c_int) -> io::Result<Sampler> {
+        let timer = |interval| {
+            Timer::start(tid, interval, signal).map(|_running| Sampler::Timer { _running })
+        };
         match self {
             Self::Timer(interval) => timer(*interval),
-            Self::Perf(settings) => settings.open(tid).map(Sampler::Perf),
+            Self::Perf(settings) => settings.open(tid, signal).map(Sampler::Perf),
             Self::PerfOrTimer(settings) => {
-                (settings.open(tid).map(Sampler::Perf)).or_else(|_| timer(settings.period))
+                (settings.open(tid, signal).map(Sampler::Perf)).or_else(|_| timer(settings.period))
             }
         }
     }
@@ -93,13 +118,37 @@ impl Armed {
         if self.samplers.contains_key(&tid) {
             return;
         }
-        let sampler = self.trigger.arm(tid).unwrap_or_else(|error| {
-            if is_alive(tid) && !std::mem::replace(&mut self.has_warned, true) {
-                log::warn(&format!("Thread {tid} is not sampled, and more may follow: {error}"));
+        let sampler = self.trigger.arm(tid, self.signal).unwrap_or_else(|error| {
+            if is_alive(tid) {
+                let message = format!("Thread {tid} is not sampled, and more may follow: {error}");
+                self.warn(Trouble::Refused, &message);
             }
             Sampler::Refused
         });
+        if matches!(&sampler, Sampler::Perf(counter) if counter.lacks_kernel_frames()) {
+            let message = format!(
+                "Thread {tid} has no kernel frames, and more may follow: each thread needs two \
+                 locked pages. Raise kernel.perf_event_mlock_kb or `ulimit -l`"
+            );
+            self.warn(Trouble::NoKernelFrames, &message);
+        }
         self.samplers.insert(tid, sampler);
+    }
+
+    fn check_interrupts(&mut self) {
+        let is_silent = |sampler: &Sampler| matches!(sampler, Sampler::Perf(it) if it.is_silent());
+        if !self.warned.contains(&Trouble::NoInterrupts) && self.samplers.values().any(is_silent) {
+            let message = "This CPU counts the event but raises no interrupt for it, so the profile \
+                           stays empty. On riscv64 that takes Sscofpmf. Use event=cpu";
+            self.warn(Trouble::NoInterrupts, message);
+        }
+    }
+
+    fn warn(&mut self, trouble: Trouble, message: &str) {
+        if !self.warned.contains(&trouble) {
+            self.warned.push(trouble);
+            log::warn(message);
+        }
     }
 }
 

@@ -15,9 +15,15 @@ use crate::sys::{check, signal};
 /// The nanoseconds that a timer's signal stands for, or 0 when no timer should be running.
 static INTERVAL: AtomicU64 = AtomicU64::new(0);
 
-pub(super) fn listen(interval: u64) -> Result<(), String> {
+/// Gives the signal to use: SIGPROF, or if that is taken, one of `spare`.
+pub(super) fn listen(interval: u64, spare: &[c_int]) -> Result<c_int, String> {
+    let signal = signal::handle_samples(libc::SIGPROF, spare, on_cpu_signal)?;
     INTERVAL.store(interval, Relaxed);
-    signal::handle_samples(libc::SIGPROF, on_cpu_signal)
+    Ok(signal)
+}
+
+pub(super) fn is_listening(signal: c_int) -> bool {
+    signal::is_handled_by(signal, on_cpu_signal)
 }
 
 pub(super) fn ignore() {
@@ -50,9 +56,9 @@ extern "C" fn on_cpu_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut 
         };
         let interval = INTERVAL.load(Relaxed);
         if interval != 0
-            && let Some(mut slot) = Slot::enter()
+            && let Some(slot) = Slot::enter()
         {
-            slot.sample_cpu(context, iter::empty(), periods, interval);
+            slot.on_own_stack(|slot| slot.sample_cpu(context, iter::empty(), periods, interval));
         }
     });
 }
@@ -61,11 +67,11 @@ extern "C" fn on_cpu_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut 
 pub(super) struct Timer(c_int);
 
 impl Timer {
-    pub fn start(tid: Tid, interval: u64) -> io::Result<Self> {
+    pub fn start(tid: Tid, interval: u64, signal: c_int) -> io::Result<Self> {
         // SAFETY: zeroes are a valid sigevent.
         let mut event: libc::sigevent = unsafe { mem::zeroed() };
         event.sigev_notify = libc::SIGEV_THREAD_ID;
-        event.sigev_signo = libc::SIGPROF;
+        event.sigev_signo = signal;
         event.sigev_notify_thread_id = tid as c_int;
         let (clock, mut id) = (thread::cpu_clock(tid), 0);
         // SAFETY: both pointers are valid. The raw call spares old glibc its librt.

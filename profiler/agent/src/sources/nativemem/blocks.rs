@@ -2,40 +2,41 @@
 
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::sources::sampler::SPREAD;
-use crate::sys::Mapping;
+use crate::sys::shared::{AtomicBool, AtomicU64, Zeroed};
 
 /// A bucket is one cache line.
 const BUCKET: usize = 8;
 
 /// A lock-free set of addresses that, once overfull, claims to hold every address.
 pub(super) struct Blocks {
-    slots: Mapping,
+    slots: Zeroed<AtomicU64>,
     overflowed: AtomicBool,
 }
 
 impl Blocks {
+    /// `buckets` is a power of two.
     pub fn new(buckets: usize) -> io::Result<Self> {
         Ok(Self {
-            slots: Mapping::zeroed(buckets * BUCKET * 8)?,
+            // SAFETY: they are integers.
+            slots: unsafe { Zeroed::new(buckets * BUCKET) }?,
             overflowed: AtomicBool::new(false),
         })
     }
 
     /// Puts `new` in the place of `old` in the bucket of `address`.
     fn exchange(&self, address: u64, old: u64, new: u64) -> bool {
-        let buckets = self.slots.words().as_chunks::<BUCKET>().0;
-        let index = (address.wrapping_mul(SPREAD) >> 32) as usize % buckets.len();
-        buckets[index].iter().any(|slot: &AtomicU64| {
+        let buckets = self.slots.as_chunks::<BUCKET>().0;
+        let index = (address.wrapping_mul(SPREAD) >> 32) as usize & buckets.len().wrapping_sub(1);
+        buckets.get(index).into_iter().flatten().any(|slot: &AtomicU64| {
             slot.load(Relaxed) == old && slot.compare_exchange(old, new, Relaxed, Relaxed).is_ok()
         })
     }
 
     pub fn clear(&self) {
         // Writing to an empty page would make it take memory.
-        let used = self.slots.words().iter().filter(|it| it.load(Relaxed) != 0);
+        let used = self.slots.iter().filter(|it| it.load(Relaxed) != 0);
         used.for_each(|slot| slot.store(0, Relaxed));
         self.overflowed.store(false, Relaxed);
     }

@@ -1,5 +1,5 @@
 //! Stand-ins for the allocator's functions. They may be called at any time, even after a stop,
-//! and must not allocate, lock or change `errno`.
+//! and must not allocate, lock, wait or change `errno`.
 
 use std::ffi::{CStr, c_int, c_void};
 use std::io;
@@ -8,9 +8,11 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::blocks::Blocks;
-use super::got::Hook;
+
 use crate::record::{self, Captured, Event, Origin};
 use crate::sources::sampler::Sampler;
+use crate::sys::got::Hook;
+use crate::sys::signal::keeping_errno;
 
 const OFF: u8 = 0;
 const NO_FREES: u8 = 1;
@@ -57,18 +59,8 @@ pub(super) fn enable(interval: u64, with_frees: bool) -> io::Result<()> {
     Ok(())
 }
 
-pub(super) fn disable() {
+pub(crate) fn disable() {
     MODE.store(OFF, Relaxed);
-}
-
-fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: it is this thread's `errno`.
-    unsafe {
-        let errno = *libc::__errno_location();
-        let result = work();
-        *libc::__errno_location() = errno;
-        result
-    }
 }
 
 /// Samples a block that `function` has just returned.

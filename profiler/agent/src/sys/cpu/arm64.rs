@@ -1,26 +1,19 @@
 use tierone_unwind::{Cpu, Cursor};
 
-use super::{Context, guarded_load};
+use super::guarded_load;
 
 pub(crate) const CPU: Cpu = Cpu::Arm64;
 pub(crate) const FRAGILE_SYSCALLS: &[libc::c_long] = &[];
 
-/// x0 to x30, sp and pc follow the fault address.
-const X0: usize = 23;
-pub(super) const PC: usize = X0 + 32;
-pub(super) const FAULT_FLAG: usize = X0 + 15;
-pub(super) const SIGNAL_MASK: usize = 5;
+pub(crate) const AVOIDS_MISALIGNED_LOADS: bool = false;
+
+/// The DWARF number of the register in which a guarded load learns that it has failed.
+pub(super) const FAULT_FLAG: u8 = 15;
 
 guarded_load!(load_u8, u8, "x15", "ldrb {value:w}, [{address}]");
 guarded_load!(load_u16, u16, "x15", "ldrh {value:w}, [{address}]");
 guarded_load!(load_u32, u32, "x15", "ldr {value:w}, [{address}]");
 guarded_load!(load_u64, u64, "x15", "ldr {value}, [{address}]");
-
-pub(super) fn copy_general(context: Context, general: &mut [u64; 32]) {
-    for (number, register) in general.iter_mut().enumerate() {
-        *register = context.word(X0 + number);
-    }
-}
 
 /// The frame of the function that this is inlined into.
 #[inline(always)]
@@ -36,3 +29,36 @@ pub(crate) fn here() -> Cursor {
     }
     Cursor::at_return(pc, sp, fp)
 }
+
+/// Runs `work` with sp at `top`.
+///
+/// # Safety
+/// `top` is the aligned end of a stack that is large enough, and that nothing else uses.
+#[inline(always)]
+pub(crate) unsafe fn on_stack<F: FnMut()>(top: *mut u8, work: &mut F) {
+    // SAFETY: the caller vouches for the stack. The call preserves the register that holds our sp.
+    unsafe {
+        std::arch::asm!(
+            "mov x20, sp", "mov sp, {top}", "bl {function}", "mov sp, x20",
+            top = in(reg) top, function = sym super::call::<F>, in("x0") work, out("x20") _,
+            clobber_abi("C"),
+        );
+    }
+}
+
+/// The body of a naked function of two arguments. It calls `$first`, and jumps to the address that
+/// this gives, with its own arguments and return address.
+macro_rules! detour {
+    ($first:path) => {
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            "stp x0, x1, [sp, #-32]!", ".cfi_adjust_cfa_offset 32", "str x30, [sp, #16]", ".cfi_offset x30, -16",
+            "bl {first}", "mov x16, x0",
+            "ldr x30, [sp, #16]", ".cfi_restore x30", "ldp x0, x1, [sp], #32", ".cfi_adjust_cfa_offset -32",
+            "br x16",
+            ".cfi_endproc",
+            first = sym $first,
+        )
+    };
+}
+pub(crate) use detour;

@@ -1,5 +1,5 @@
-//! The few things that differ on the CPU that the agent runs on: the layout of a signal's context,
-//! and inline assembly.
+//! The few things that differ on the CPU that the agent runs on: inline assembly, and a
+//! signal's context.
 
 use std::ffi::c_void;
 
@@ -8,7 +8,7 @@ use std::ffi::c_void;
 #[cfg_attr(target_arch = "riscv64", path = "riscv64.rs")]
 mod host;
 
-pub(crate) use host::{CPU, FRAGILE_SYSCALLS, here, load_u8, load_u16, load_u32, load_u64};
+pub(crate) use host::*;
 use tierone_unwind::Registers;
 
 /// The kernel's `ucontext_t` of the signal being handled, as words.
@@ -23,33 +23,35 @@ impl Context {
     }
 
     pub fn pc(self) -> u64 {
-        self.word(host::PC)
+        self.word(CPU.context().pc)
     }
 
     pub fn registers(self) -> Registers {
-        let mut registers = Registers { pc: self.pc(), general: [0; 32] };
-        host::copy_general(self, &mut registers.general);
-        registers
+        CPU.context().registers(|index| self.word(index))
     }
 
     /// Whether the interrupted code had blocked `signal`.
     pub fn blocks(self, signal: i32) -> bool {
-        self.word(host::SIGNAL_MASK) >> ((signal - 1) & 63) & 1 != 0
+        self.word(CPU.context().signal_mask) >> ((signal - 1) & 63) & 1 != 0
     }
 
     /// Makes the guarded load that faulted continue at `pc`, and report its failure.
     pub fn fail_load(self, pc: u64) {
         // SAFETY: both words are saved registers in the context, which the handler may change.
         unsafe {
-            self.0.add(host::PC).write(pc);
-            self.0.add(host::FAULT_FLAG).write(1);
+            self.0.add(CPU.context().pc).write(pc);
+            self.0.add(const { CPU.context().word_of(FAULT_FLAG).unwrap() }).write(1);
         }
     }
 
     fn word(self, index: usize) -> u64 {
-        // SAFETY: every index comes from `host`, and lies within the kernel's ucontext_t.
+        // SAFETY: every index comes from the CPU's layout, and lies within the kernel's ucontext_t.
         unsafe { self.0.add(index).read() }
     }
+}
+
+extern "C" fn call<F: FnMut()>(work: &mut F) {
+    work();
 }
 
 /// Defines a load that is listed in the section `tierone_loads`, where `guard` looks up faults.

@@ -1,25 +1,20 @@
 use tierone_unwind::{Cpu, Cursor};
 
-use super::{Context, guarded_load};
+use super::guarded_load;
 
 pub(crate) const CPU: Cpu = Cpu::Riscv64;
 pub(crate) const FRAGILE_SYSCALLS: &[libc::c_long] = &[];
 
-/// The pc takes the place of x0, and x1 to x31 follow.
-pub(super) const PC: usize = 22;
-pub(super) const FAULT_FLAG: usize = PC + 31;
-pub(super) const SIGNAL_MASK: usize = 5;
+/// Many boards leave such a load to their firmware, which takes microseconds.
+pub(crate) const AVOIDS_MISALIGNED_LOADS: bool = true;
+
+/// The DWARF number of the register in which a guarded load learns that it has failed.
+pub(super) const FAULT_FLAG: u8 = 31;
 
 guarded_load!(load_u8, u8, "x31", "lbu {value}, 0({address})");
 guarded_load!(load_u16, u16, "x31", "lhu {value}, 0({address})");
 guarded_load!(load_u32, u32, "x31", "lwu {value}, 0({address})");
 guarded_load!(load_u64, u64, "x31", "ld {value}, 0({address})");
-
-pub(super) fn copy_general(context: Context, general: &mut [u64; 32]) {
-    for (number, register) in general.iter_mut().enumerate().skip(1) {
-        *register = context.word(PC + number);
-    }
-}
 
 /// The frame of the function that this is inlined into.
 #[inline(always)]
@@ -35,3 +30,38 @@ pub(crate) fn here() -> Cursor {
     }
     Cursor::at_return(pc, sp, fp)
 }
+
+/// Runs `work` with sp at `top`.
+///
+/// # Safety
+/// `top` is the aligned end of a stack that is large enough, and that nothing else uses.
+#[inline(always)]
+pub(crate) unsafe fn on_stack<F: FnMut()>(top: *mut u8, work: &mut F) {
+    // SAFETY: the caller vouches for the stack. The call preserves the register that holds our sp.
+    unsafe {
+        std::arch::asm!(
+            "mv s2, sp", "mv sp, {top}", "call {function}", "mv sp, s2",
+            top = in(reg) top, function = sym super::call::<F>, in("a0") work, out("s2") _,
+            clobber_abi("C"),
+        );
+    }
+}
+
+/// The body of a naked function of two arguments. It calls `$first`, and jumps to the address that
+/// this gives, with its own arguments and return address.
+macro_rules! detour {
+    ($first:path) => {
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            "addi sp, sp, -32", ".cfi_adjust_cfa_offset 32", "sd a0, 0(sp)", "sd a1, 8(sp)",
+            "sd ra, 16(sp)", ".cfi_offset ra, -16",
+            "call {first}", "mv t1, a0",
+            "ld ra, 16(sp)", ".cfi_restore ra",
+            "ld a0, 0(sp)", "ld a1, 8(sp)", "addi sp, sp, 32", ".cfi_adjust_cfa_offset -32",
+            "jr t1",
+            ".cfi_endproc",
+            first = sym $first,
+        )
+    };
+}
+pub(crate) use detour;

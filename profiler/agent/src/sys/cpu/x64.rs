@@ -1,6 +1,6 @@
 use tierone_unwind::{Cpu, Cursor};
 
-use super::{Context, guarded_load};
+use super::guarded_load;
 
 pub(crate) const CPU: Cpu = Cpu::X64;
 
@@ -8,26 +8,15 @@ pub(crate) const CPU: Cpu = Cpu::X64;
 pub(crate) const FRAGILE_SYSCALLS: &[libc::c_long] =
     &[libc::SYS_poll, libc::SYS_select, libc::SYS_epoll_wait, libc::SYS_pause];
 
-const GREGS: usize = 5;
-pub(super) const PC: usize = GREGS + libc::REG_RIP as usize;
-pub(super) const FAULT_FLAG: usize = GREGS + libc::REG_R11 as usize;
-pub(super) const SIGNAL_MASK: usize = 37;
+pub(crate) const AVOIDS_MISALIGNED_LOADS: bool = false;
+
+/// The DWARF number of the register in which a guarded load learns that it has failed.
+pub(super) const FAULT_FLAG: u8 = 11;
 
 guarded_load!(load_u8, u8, "r11", "movzx {value:e}, byte ptr [{address}]");
 guarded_load!(load_u16, u16, "r11", "movzx {value:e}, word ptr [{address}]");
 guarded_load!(load_u32, u32, "r11", "mov {value:e}, dword ptr [{address}]");
 guarded_load!(load_u64, u64, "r11", "mov {value}, qword ptr [{address}]");
-
-pub(super) fn copy_general(context: Context, general: &mut [u64; 32]) {
-    use libc::*;
-    const DWARF_ORDER: [i32; 16] = [
-        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8, REG_R9,
-        REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
-    ];
-    for (register, index) in general.iter_mut().zip(DWARF_ORDER) {
-        *register = context.word(GREGS + index as usize);
-    }
-}
 
 /// The frame of the function that this is inlined into.
 #[inline(always)]
@@ -43,3 +32,36 @@ pub(crate) fn here() -> Cursor {
     }
     Cursor::at_return(pc, sp, fp)
 }
+
+/// Runs `work` with sp at `top`.
+///
+/// # Safety
+/// `top` is the aligned end of a stack that is large enough, and that nothing else uses.
+#[inline(always)]
+pub(crate) unsafe fn on_stack<F: FnMut()>(top: *mut u8, work: &mut F) {
+    // SAFETY: the caller vouches for the stack. The call preserves the register that holds our sp.
+    unsafe {
+        std::arch::asm!(
+            "mov r12, rsp", "mov rsp, {top}", "call {function}", "mov rsp, r12",
+            top = in(reg) top, function = sym super::call::<F>, in("rdi") work, out("r12") _,
+            clobber_abi("C"),
+        );
+    }
+}
+
+/// The body of a naked function of two arguments. It calls `$first`, and jumps to the address that
+/// this gives, with its own arguments and return address.
+macro_rules! detour {
+    ($first:path) => {
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            "sub rsp, 24", ".cfi_adjust_cfa_offset 24", "mov [rsp], rdi", "mov [rsp + 8], rsi",
+            "call {first}",
+            "mov rdi, [rsp]", "mov rsi, [rsp + 8]", "add rsp, 24", ".cfi_adjust_cfa_offset -24",
+            "jmp rax",
+            ".cfi_endproc",
+            first = sym $first,
+        )
+    };
+}
+pub(crate) use detour;

@@ -46,3 +46,11 @@ fn jdk_8_refuses_alloc_and_runs_on() {
     let run = jdk.run(&[&jdk.rig.agent_path("start,alloc"), "Allocs"]);
     assert!(run.stderr.contains("needs JDK 11"), "{}", run.stderr);
 }
+
+#[test]
+fn the_first_allocations_are_sampled_too() {
+    if let Some(jdk) = Jdk::since(11).pop() {
+        let (_, profile) = jdk.totals("alloc=1", &["-XX:-UseTLAB", "Early"]);
+        assert_eq!(count(&profile, "Early.main;long[]"), 100 * 96, "{profile}");
+    }
+}

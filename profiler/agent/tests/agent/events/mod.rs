@@ -1,7 +1,10 @@
 //! Programs with known answers, under each event, and the interfaces for embedding.
 
 mod embedding;
+mod harm;
 mod heap;
 mod native_memory;
+mod readers;
 mod support;
+mod virtual_threads;
 mod waiting;

@@ -57,3 +57,12 @@ fn nofree_records_no_frees() {
         assert!(counts["leak:three"] > 0 && !counts.contains_key("profiler.Free"));
     }
 }
+
+#[test]
+fn a_library_that_is_deleted_at_once_keeps_its_names() {
+    if let Some(jdk) = Jdk::since(8).pop() {
+        let library = Built::new("mallocs.c", &["-shared"]);
+        let (_, profile) = jdk.totals("nativemem", &["Unpacked", library.path()]);
+        assert_eq!(count(&profile, SITES[1]), 1024, "{profile}");
+    }
+}

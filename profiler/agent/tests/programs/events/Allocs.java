@@ -18,7 +18,7 @@ public class Allocs {
     }
 
     public static void main(String[] args) {
-        // This thread takes on the profiler's interval only after its first sample.
+        // A thread that was running takes on the profiler's interval only after its first sample.
         for (int i = 0; i < 8 * 1024; i++) sink = garbage();
         boolean keep = args.length > 0;
         for (int i = keep ? 256 * 1024 : 1024 * 1024; i > 0; i--) {

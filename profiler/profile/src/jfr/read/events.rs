@@ -22,7 +22,7 @@ pub(super) enum Source {
     Free,
 }
 
-/// Each event type, and the field that holds its total.
+/// Each event type, and the field that holds its total. Of two, the later counts where it exists.
 const SOURCES: [(&str, Source, &str); 12] = [
     ("jdk.ExecutionSample", Source::Execution, ""),
     ("jdk.NativeMethodSample", Source::InNative, ""),
@@ -31,10 +31,10 @@ const SOURCES: [(&str, Source, &str); 12] = [
     ("jdk.ObjectAllocationInNewTLAB", Source::Alloc, "tlabSize"),
     ("jdk.ObjectAllocationSample", Source::Alloc, "weight"),
     ("jdk.ObjectAllocationOutsideTLAB", Source::AllocOutsideTlab, "allocationSize"),
-    ("profiler.LiveObject", Source::Live, "allocationSize"),
-    ("jdk.JavaMonitorEnter", Source::Lock, "duration"),
-    ("jdk.ThreadPark", Source::Lock, "duration"),
-    ("profiler.Malloc", Source::Malloc, "size"),
+    ("profiler.LiveObject", Source::Live, "allocationSize|weight"),
+    ("jdk.JavaMonitorEnter", Source::Lock, "duration|weight"),
+    ("jdk.ThreadPark", Source::Lock, "duration|weight"),
+    ("profiler.Malloc", Source::Malloc, "size|weight"),
     ("profiler.Free", Source::Free, ""),
 ];
 

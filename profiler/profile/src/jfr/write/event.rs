@@ -61,7 +61,13 @@ pub enum Kind {
 const NO_TIME: u64 = i64::MIN as u64;
 
 impl Event {
-    pub(super) fn write(&self, clock: &Clock, pools: &mut ChunkPools, out: &mut Buffer) {
+    pub(super) fn write(
+        &self,
+        weight: Option<u64>,
+        clock: &Clock,
+        pools: &mut ChunkPools,
+        out: &mut Buffer,
+    ) {
         let (time, tid) = (clock.ticks(self.time), u64::from(self.tid));
         pools.threads.add(self.tid);
         let stack = self.stack.inspect(|&id| pools.stacks.add(id)).map_or(0, key);
@@ -90,17 +96,25 @@ impl Event {
             }
             Kind::Live { class, size, allocated } => {
                 let allocated = clock.ticks(allocated);
-                put(Type::LiveObject, None, &[class_key(class), size, allocated]);
+                put(
+                    Type::LiveObject,
+                    None,
+                    &[class_key(class), size, allocated, weight.unwrap_or(size)],
+                );
             }
             Kind::Monitor { class, duration, address } => {
-                put(Type::MonitorEnter, Some(duration), &[class_key(class), 0, address])
+                let weight = clock.span(weight.unwrap_or(duration));
+                put(Type::MonitorEnter, Some(duration), &[class_key(class), 0, address, weight])
             }
             Kind::Park { class, duration, timeout, address } => {
                 let timeout = if timeout == 0 { NO_TIME } else { timeout };
-                let rest = [class_key(class), timeout, NO_TIME, address];
+                let weight = clock.span(weight.unwrap_or(duration));
+                let rest = [class_key(class), timeout, NO_TIME, address, weight];
                 put(Type::ThreadPark, Some(duration), &rest);
             }
-            Kind::Malloc { address, size } => put(Type::Malloc, None, &[address, size]),
+            Kind::Malloc { address, size } => {
+                put(Type::Malloc, None, &[address, size, weight.unwrap_or(size)])
+            }
             Kind::Free { address } => put(Type::Free, None, &[address]),
         }
     }

@@ -77,8 +77,18 @@ impl Recording {
 
     /// Holds `event` until the next flush.
     pub fn record(&mut self, event: &Event) {
+        self.hold(event, None);
+    }
+
+    /// Like [`record`](Self::record), for a sample that stands for `weight` bytes or nanoseconds of
+    /// waiting, and not for its own alone.
+    pub fn record_sample(&mut self, event: &Event, weight: u64) {
+        self.hold(event, Some(weight));
+    }
+
+    fn hold(&mut self, event: &Event, weight: Option<u64>) {
         if self.waiting.0.len() < MAX_WAITING_BYTES {
-            event.write(&self.clock, &mut self.pools.chunk, &mut self.waiting);
+            event.write(weight, &self.clock, &mut self.pools.chunk, &mut self.waiting);
         }
     }
 

@@ -10,6 +10,10 @@ pub trait Constants {
     /// Appends the stack's frames, leaf first, and says whether it was truncated.
     fn stack(&mut self, id: u32, frames: &mut Vec<Frame>) -> bool;
     fn thread(&mut self, tid: u32) -> Thread;
+    /// If so, [`Constants::thread`] gives it its carrier's `tid`.
+    fn is_virtual(&self, _tid: u32) -> bool {
+        false
+    }
     /// An internal name or a descriptor: `java/lang/String`, `[B`.
     fn class(&mut self, id: u32) -> String;
     /// The table that the frames of [`Constants::stack`] refer to.
@@ -120,7 +124,7 @@ impl Pools {
             batch.names(Type::ThreadState, &THREAD_STATES);
         }
         batch.pool(Type::Thread, self.chunk.threads.pending(), |out, tid| {
-            write_thread(out, tid, &constants.thread(tid));
+            write_thread(out, tid, &constants.thread(tid), constants.is_virtual(tid));
         });
         // Each pool adds to those after it.
         let mut frames = Vec::new();
@@ -211,14 +215,15 @@ impl Pools {
     }
 }
 
-fn write_thread(out: &mut Buffer, tid: u32, thread: &Thread) {
+fn write_thread(out: &mut Buffer, key: u32, thread: &Thread, is_virtual: bool) {
+    let tid = if is_virtual { thread.tid } else { key.into() };
     let name = match thread.name.is_empty() {
         true => &format!("[tid={tid}]"),
         false => &thread.name,
     };
-    out.int(tid.into());
+    out.int(key.into());
     out.string(Some(name));
-    out.int(tid.into());
+    out.int(tid);
     out.string((thread.java_id != 0).then_some(name));
-    out.int(thread.java_id);
+    out.ints(&[thread.java_id, is_virtual.into()]);
 }

@@ -38,6 +38,11 @@ pub(super) enum Type {
     Timespan,
     DataAmount,
     MemoryAddress,
+    Byte,
+    Char,
+    Short,
+    Float,
+    Double,
 }
 
 /// The JDK's reader takes a constant from the chunk before when its type id and key are the same,
@@ -105,18 +110,25 @@ const fn event(label: &'static str) -> Role {
     Role::Event { label }
 }
 
-/// Some readers decode by position, so fields keep async-profiler's order.
+/// Some readers decode by position, so fields keep async-profiler's order, and ours come last.
 #[rustfmt::skip]
 const TYPES: &[(Type, &str, Role, Fields)] = &[
     (Type::Boolean, "boolean", Role::Data, &[]),
     (Type::Int, "int", Role::Data, &[]),
     (Type::Long, "long", Role::Data, &[]),
+    // No field has these, but some readers refuse a recording that lacks a primitive type.
+    (Type::Byte, "byte", Role::Data, &[]),
+    (Type::Char, "char", Role::Data, &[]),
+    (Type::Short, "short", Role::Data, &[]),
+    (Type::Float, "float", Role::Data, &[]),
+    (Type::Double, "double", Role::Data, &[]),
     (Type::String, "java.lang.String", Role::Data, &[]),
     (Type::Class, "java.lang.Class", Role::Data,
         &[("classLoader", Pooled(Type::ClassLoader)), NAME, ("package", Pooled(Type::Package)), MODIFIERS]),
     (Type::Thread, "java.lang.Thread", Role::Data,
         &[("osName", Plain(Type::String)), ("osThreadId", Plain(Type::Long)),
-          ("javaName", Plain(Type::String)), ("javaThreadId", Plain(Type::Long))]),
+          ("javaName", Plain(Type::String)), ("javaThreadId", Plain(Type::Long)),
+          ("virtual", Plain(Type::Boolean))]),
     (Type::ClassLoader, "jdk.types.ClassLoader", Role::Data, &[("type", Pooled(Type::Class)), NAME]),
     (Type::FrameKind, "jdk.types.FrameType", Role::Simple, &[("description", Plain(Type::String))]),
     (Type::ThreadState, "jdk.types.ThreadState", Role::Simple, &[("name", Plain(Type::String))]),
@@ -148,16 +160,16 @@ const TYPES: &[(Type, &str, Role, Fields)] = &[
     (Type::AllocationOutsideTlab, "jdk.ObjectAllocationOutsideTLAB", event("Allocation outside TLAB"),
         &[START, THREAD, STACK, OBJECT, SIZE]),
     (Type::LiveObject, "profiler.LiveObject", event("Live Object"),
-        &[START, THREAD, STACK, OBJECT, SIZE, ("allocationTime", TIME)]),
+        &[START, THREAD, STACK, OBJECT, SIZE, ("allocationTime", TIME), ("weight", BYTES)]),
     (Type::MonitorEnter, "jdk.JavaMonitorEnter", event("Java Monitor Blocked"),
         &[START, DURATION, THREAD, STACK, ("monitorClass", Pooled(Type::Class)),
-          ("previousOwner", Pooled(Type::Thread)), ADDRESS]),
+          ("previousOwner", Pooled(Type::Thread)), ADDRESS, ("weight", SPAN)]),
     (Type::ThreadPark, "jdk.ThreadPark", event("Java Thread Park"),
         &[START, DURATION, THREAD, STACK, ("parkedClass", Pooled(Type::Class)),
           ("timeout", Quantity(Type::Timespan, Some("NANOSECONDS"))),
-          ("until", Quantity(Type::Timestamp, Some("MILLISECONDS_SINCE_EPOCH"))), ADDRESS]),
+          ("until", Quantity(Type::Timestamp, Some("MILLISECONDS_SINCE_EPOCH"))), ADDRESS, ("weight", SPAN)]),
     (Type::Malloc, "profiler.Malloc", event("Native Allocation"),
-        &[START, THREAD, STACK, ADDRESS, ("size", BYTES)]),
+        &[START, THREAD, STACK, ADDRESS, ("size", BYTES), ("weight", BYTES)]),
     (Type::Free, "profiler.Free", event("Native Deallocation"), &[START, THREAD, STACK, ADDRESS]),
     (Type::ActiveSetting, "jdk.ActiveSetting", event("Recording Setting"),
         &[START, ("id", Plain(Type::Long)), ("name", Plain(Type::String)), VALUE]),

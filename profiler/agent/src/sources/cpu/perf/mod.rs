@@ -4,13 +4,16 @@ mod names;
 mod ring;
 
 use std::ffi::c_int;
+use std::fs::File;
+use std::io::Read;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::{io, iter};
 
 use names::EventType;
+use perf_event_open_sys::bindings::{self as kernel, DISABLE, ENABLE, REFRESH, perf_event_attr};
 use ring::Ring;
 use tierone_profile::options::{CStack, Options};
 
@@ -20,34 +23,19 @@ use crate::sys::cpu::Context;
 use crate::sys::thread::{self, Tid};
 use crate::sys::{Mapping, check};
 
-const IOC_ENABLE: u32 = 0x2400;
-const IOC_DISABLE: u32 = 0x2401;
-const IOC_REFRESH: u32 = 0x2402;
 const F_SETSIG: c_int = 10;
 const F_SETOWN_EX: c_int = 15;
 const F_OWNER_TID: c_int = 0;
 const MAX_FD: usize = 1 << 20;
 
-/// The first version of the kernel's `perf_event_attr`, which every kernel accepts.
-#[repr(C)]
-#[derive(Default)]
-struct Attributes {
-    kind: u32,
-    size: u32,
-    config: u64,
-    sample_period: u64,
-    sample_type: u64,
-    read_format: u64,
-    flags: u64,
-    wakeup_events: u32,
-    breakpoint: [u32; 3],
-}
+/// An event that has counted this many periods should long have overflowed.
+const SILENT_PERIODS: u64 = 16;
 
-const SAMPLE_CALLCHAIN: u64 = 1 << 5;
-const DISABLED: u64 = 1;
-const EXCLUDE_KERNEL: u64 = 1 << 5;
-const EXCLUDE_HYPERVISOR: u64 = 1 << 6;
-const EXCLUDE_USER_CALLCHAIN: u64 = 1 << 22;
+static HAS_OVERFLOWED: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn expect_overflows() {
+    HAS_OVERFLOWED.store(false, Relaxed);
+}
 
 pub(super) struct Settings {
     name: String,
@@ -105,28 +93,36 @@ impl Settings {
     }
 
     fn open_disabled(&self, tid: Tid) -> io::Result<OwnedFd> {
-        let excluded = if self.counts_kernel { 0 } else { EXCLUDE_KERNEL | EXCLUDE_HYPERVISOR };
-        let attributes = Attributes {
-            kind: self.event.kind,
-            size: size_of::<Attributes>() as u32,
+        let mut attributes = perf_event_attr {
+            // The first version of the attributes, which every kernel accepts.
+            size: kernel::PERF_ATTR_SIZE_VER0,
+            type_: self.event.kind,
             config: self.event.config,
-            sample_period: self.period,
-            sample_type: if self.kernel_frames { SAMPLE_CALLCHAIN } else { 0 },
-            flags: DISABLED | EXCLUDE_USER_CALLCHAIN | excluded,
-            wakeup_events: 1,
-            ..Attributes::default()
+            ..Default::default()
         };
-        let (any_cpu, no_group, close_on_exec) = (-1, -1, 8u64);
-        let open = libc::SYS_perf_event_open;
+        (attributes.sample_period, attributes.wakeup_events) = (self.period, 1);
+        if self.kernel_frames {
+            attributes.sample_type = kernel::PERF_SAMPLE_CALLCHAIN.into();
+        }
+        attributes.set_disabled(1);
+        attributes.set_exclude_callchain_user(1);
+        attributes.set_exclude_kernel((!self.counts_kernel).into());
+        attributes.set_exclude_hv((!self.counts_kernel).into());
+        let (any_cpu, no_group, flags) = (-1, -1, kernel::PERF_FLAG_FD_CLOEXEC.into());
         // SAFETY: the attributes state their size, and a new descriptor is ours to own.
         unsafe {
-            let fd =
-                libc::syscall(open, &raw const attributes, tid, any_cpu, no_group, close_on_exec);
+            let fd = perf_event_open_sys::perf_event_open(
+                &mut attributes,
+                tid as c_int,
+                any_cpu,
+                no_group,
+                flags,
+            );
             Ok(OwnedFd::from_raw_fd(check(fd)? as c_int))
         }
     }
 
-    pub fn open(&self, tid: Tid) -> io::Result<Counter> {
+    pub fn open(&self, tid: Tid, signal: c_int) -> io::Result<Counter> {
         if OWNERS.get().is_none() {
             let _ = OWNERS.set(Mapping::zeroed(MAX_FD * size_of::<Owner>())?);
         }
@@ -138,12 +134,13 @@ impl Settings {
         // SAFETY: the descriptor is ours, and F_SETOWN_EX reads two ints.
         unsafe {
             check(libc::fcntl(fd, F_SETOWN_EX, [F_OWNER_TID, tid as c_int].as_ptr()))?;
-            check(libc::fcntl(fd, F_SETSIG, libc::SIGPROF))?;
+            check(libc::fcntl(fd, F_SETSIG, signal))?;
             check(libc::fcntl(fd, libc::F_SETFL, libc::O_ASYNC))?;
         }
         // Locked memory is scarce. Without it, this thread only lacks its kernel frames.
         let ring =
             (self.kernel_frames).then(|| Mapping::shared(file.as_fd(), 2 * page_size()).ok());
+        let lacks_ring = matches!(ring, Some(None));
         let ring = ring.flatten();
         let words = ring.as_ref().map_or(&[][..], Mapping::words);
         owner.ring.store(words.as_ptr() as u64, Relaxed);
@@ -153,8 +150,8 @@ impl Settings {
         let pauses = !self.event.is_clock();
         owner.pauses.store(pauses.into(), Relaxed);
         owner.tid.store(tid.into(), Release);
-        let counter = Counter { owner, _ring: ring, file };
-        control(fd, if pauses { IOC_REFRESH } else { IOC_ENABLE }, pauses.into())?;
+        let counter = Counter { owner, _ring: ring, lacks_ring, file: file.into() };
+        control(fd, if pauses { REFRESH } else { ENABLE }, pauses.into())?;
         Ok(counter)
     }
 }
@@ -164,14 +161,30 @@ impl Settings {
 pub(super) struct Counter {
     owner: &'static Owner,
     _ring: Option<Mapping>,
-    file: OwnedFd,
+    lacks_ring: bool,
+    file: File,
 }
 
 impl Counter {
+    pub fn lacks_kernel_frames(&self) -> bool {
+        self.lacks_ring
+    }
+
+    /// Whether it counts on and on, while no event of this profile has ever overflowed.
+    pub fn is_silent(&self) -> bool {
+        let mut count = [0; 8];
+        let enough = self.owner.period.load(Relaxed).saturating_mul(SILENT_PERIODS);
+        self.owner.pauses.load(Relaxed) != 0
+            && !HAS_OVERFLOWED.load(Relaxed)
+            && (&self.file).read_exact(&mut count).is_ok()
+            && u64::from_ne_bytes(count) >= enough
+            && !HAS_OVERFLOWED.load(Relaxed)
+    }
+
     pub fn disable(&self) {
         self.owner.tid.store(0, Release);
         // Closing it will stop it in any case.
-        let _ = control(self.file.as_raw_fd(), IOC_DISABLE, 0);
+        let _ = control(self.file.as_raw_fd(), DISABLE, 0);
     }
 }
 
@@ -208,20 +221,25 @@ pub(super) fn on_overflow(fd: c_int, context: Context) {
     if owner.tid.load(Acquire) != u64::from(slot.as_ref().map_or_else(thread::current, Slot::tid)) {
         return;
     }
-    if let Some(mut slot) = slot {
-        let period = owner.period.load(Relaxed);
-        match owner.ring_words.load(Relaxed) as usize {
-            0 => slot.sample_cpu(context, iter::empty(), 1, period),
-            length => {
-                let start = owner.ring.load(Relaxed) as *const AtomicU64;
-                // SAFETY: the ring is this thread's, and we hold a slot. See `Counter`.
-                let ring = Ring(unsafe { std::slice::from_raw_parts(start, length) });
-                ring.drain(|it| slot.sample_cpu(context, it.kernel_frames(), it.count, period));
-            }
-        }
+    if let Some(slot) = slot {
+        slot.on_own_stack(|slot| sample(slot, owner, context));
     }
     if owner.pauses.load(Relaxed) != 0 {
-        ioctl(fd, IOC_REFRESH, 1);
+        HAS_OVERFLOWED.store(true, Relaxed);
+        ioctl(fd, REFRESH, 1);
+    }
+}
+
+fn sample(slot: &mut Slot, owner: &Owner, context: Context) {
+    let period = owner.period.load(Relaxed);
+    match owner.ring_words.load(Relaxed) as usize {
+        0 => slot.sample_cpu(context, iter::empty(), 1, period),
+        length => {
+            let start = owner.ring.load(Relaxed) as *const AtomicU64;
+            // SAFETY: the ring is this thread's, and we hold a slot. See `Counter`.
+            let ring = Ring(unsafe { std::slice::from_raw_parts(start, length) });
+            ring.drain(|it| slot.sample_cpu(context, it.kernel_frames(), it.count, period));
+        }
     }
 }
 
@@ -236,8 +254,10 @@ fn explain(error: &io::Error) -> String {
         Some(libc::EACCES | libc::EPERM) => {
             "are not allowed (see kernel.perf_event_paranoid, and any seccomp profile)".into()
         }
-        Some(libc::ENOENT | libc::EOPNOTSUPP | libc::ENODEV) => {
-            "are not offered by this CPU".into()
+        Some(libc::ENOENT | libc::ENODEV) => "are not offered by this CPU".into(),
+        Some(libc::EOPNOTSUPP) => {
+            "are not offered by this CPU, or raise no interrupt (on riscv64 that takes Sscofpmf)"
+                .into()
         }
         Some(libc::ENOSYS) => "are not offered by this kernel or emulator".into(),
         _ => format!("are not available: {error}"),
@@ -267,4 +287,24 @@ fn page_size() -> usize {
 
 fn wants_kernel_frames(options: &Options) -> bool {
     !options.all_user && options.cstack != CStack::No
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_that_counts_without_overflowing_is_noticed() {
+        let Ok(settings) = Settings::named("page-faults", &Options::default()) else {
+            return tierone_harness::skip("perf events are not allowed");
+        };
+        // The kernel is given a period that never ends, as if the interrupt did not come.
+        let settings = Settings { period: 1 << 60, ..settings };
+        let counter = settings.open(thread::current(), libc::SIGURG).unwrap();
+        counter.owner.period.store(100, Relaxed);
+        assert!(!counter.is_silent());
+        let pages = Mapping::zeroed(2000 * page_size()).unwrap();
+        pages.words().iter().step_by(page_size() / 8).for_each(|word| word.store(1, Relaxed));
+        assert!(counter.is_silent());
+    }
 }

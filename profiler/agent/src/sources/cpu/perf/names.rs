@@ -1,5 +1,7 @@
 //! The perf events that can be asked for by name.
 
+use perf_event_open_sys::bindings::*;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct EventType {
     pub kind: u32,
@@ -7,42 +9,42 @@ pub(super) struct EventType {
     pub default_period: u64,
 }
 
-const HARDWARE: u32 = 0;
-const SOFTWARE: u32 = 1;
-const CACHE: u32 = 3;
-const RAW: u32 = 4;
-
-const fn event(kind: u32, config: u64, default_period: u64) -> EventType {
-    EventType { kind, config, default_period }
+const fn hardware(id: u32, default_period: u64) -> EventType {
+    EventType { kind: PERF_TYPE_HARDWARE, config: id as u64, default_period }
 }
 
-const fn read_misses(cache: u64) -> u64 {
-    cache | 1 << 16
+const fn software(id: u32, default_period: u64) -> EventType {
+    EventType { kind: PERF_TYPE_SOFTWARE, config: id as u64, default_period }
 }
 
-pub(super) const CPU_CLOCK: EventType = event(SOFTWARE, 0, 10_000_000);
-const TASK_CLOCK: EventType = event(SOFTWARE, 1, 10_000_000);
-const CONTEXT_SWITCHES: EventType = event(SOFTWARE, 3, 2);
+const fn read_misses(cache: u32, default_period: u64) -> EventType {
+    let config = cache | PERF_COUNT_HW_CACHE_OP_READ << 8 | PERF_COUNT_HW_CACHE_RESULT_MISS << 16;
+    EventType { kind: PERF_TYPE_HW_CACHE, config: config as u64, default_period }
+}
+
+pub(super) const CPU_CLOCK: EventType = software(PERF_COUNT_SW_CPU_CLOCK, 10_000_000);
+const TASK_CLOCK: EventType = software(PERF_COUNT_SW_TASK_CLOCK, 10_000_000);
+const CONTEXT_SWITCHES: EventType = software(PERF_COUNT_SW_CONTEXT_SWITCHES, 2);
 
 pub(super) const NAMED: &[(&str, EventType)] = &[
     ("cpu-clock", CPU_CLOCK),
     ("task-clock", TASK_CLOCK),
-    ("page-faults", event(SOFTWARE, 2, 1)),
-    ("minor-faults", event(SOFTWARE, 5, 1)),
-    ("major-faults", event(SOFTWARE, 6, 1)),
+    ("page-faults", software(PERF_COUNT_SW_PAGE_FAULTS, 1)),
+    ("minor-faults", software(PERF_COUNT_SW_PAGE_FAULTS_MIN, 1)),
+    ("major-faults", software(PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1)),
     ("context-switches", CONTEXT_SWITCHES),
-    ("cycles", event(HARDWARE, 0, 1_000_000)),
-    ("instructions", event(HARDWARE, 1, 1_000_000)),
-    ("cache-references", event(HARDWARE, 2, 1_000_000)),
-    ("cache-misses", event(HARDWARE, 3, 1000)),
-    ("branch-instructions", event(HARDWARE, 4, 1_000_000)),
-    ("branches", event(HARDWARE, 4, 1_000_000)),
-    ("branch-misses", event(HARDWARE, 5, 1000)),
-    ("bus-cycles", event(HARDWARE, 6, 1_000_000)),
-    ("ref-cycles", event(HARDWARE, 9, 1_000_000)),
-    ("L1-dcache-load-misses", event(CACHE, read_misses(0), 1_000_000)),
-    ("LLC-load-misses", event(CACHE, read_misses(2), 1000)),
-    ("dTLB-load-misses", event(CACHE, read_misses(3), 1000)),
+    ("cycles", hardware(PERF_COUNT_HW_CPU_CYCLES, 1_000_000)),
+    ("instructions", hardware(PERF_COUNT_HW_INSTRUCTIONS, 1_000_000)),
+    ("cache-references", hardware(PERF_COUNT_HW_CACHE_REFERENCES, 1_000_000)),
+    ("cache-misses", hardware(PERF_COUNT_HW_CACHE_MISSES, 1000)),
+    ("branch-instructions", hardware(PERF_COUNT_HW_BRANCH_INSTRUCTIONS, 1_000_000)),
+    ("branches", hardware(PERF_COUNT_HW_BRANCH_INSTRUCTIONS, 1_000_000)),
+    ("branch-misses", hardware(PERF_COUNT_HW_BRANCH_MISSES, 1000)),
+    ("bus-cycles", hardware(PERF_COUNT_HW_BUS_CYCLES, 1_000_000)),
+    ("ref-cycles", hardware(PERF_COUNT_HW_REF_CPU_CYCLES, 1_000_000)),
+    ("L1-dcache-load-misses", read_misses(PERF_COUNT_HW_CACHE_L1D, 1_000_000)),
+    ("LLC-load-misses", read_misses(PERF_COUNT_HW_CACHE_LL, 1000)),
+    ("dTLB-load-misses", read_misses(PERF_COUNT_HW_CACHE_DTLB, 1000)),
 ];
 
 impl EventType {
@@ -51,7 +53,7 @@ impl EventType {
         let named = NAMED.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
         named.map(|(_, event)| *event).or_else(|| {
             let config = u64::from_str_radix(name.strip_prefix('r')?, 16).ok()?;
-            Some(event(RAW, config, 1000))
+            Some(EventType { kind: PERF_TYPE_RAW, config, default_period: 1000 })
         })
     }
 
@@ -81,8 +83,11 @@ mod tests {
     #[test]
     fn parses_names_and_raw_codes() {
         assert_eq!(EventType::parse("llc-load-misses").unwrap().config, 0x10002);
-        assert_eq!(EventType::parse("r1a8").map(|it| (it.kind, it.config)), Some((RAW, 0x1a8)));
-        assert_eq!(EventType::parse("ref-cycles").unwrap().kind, HARDWARE);
+        assert_eq!(
+            EventType::parse("r1a8").map(|it| (it.kind, it.config)),
+            Some((PERF_TYPE_RAW, 0x1a8))
+        );
+        assert_eq!(EventType::parse("ref-cycles").unwrap().kind, PERF_TYPE_HARDWARE);
         assert_eq!(EventType::parse("rubbish"), None);
     }
 }

@@ -1,16 +1,16 @@
 //! Reads kernel stacks from a perf event's ring buffer, in the signal handler.
 
+use std::mem::offset_of;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-/// Words of the buffer's first page.
-const HEAD: usize = 128;
-const TAIL: usize = 129;
+use perf_event_open_sys::bindings::{
+    PERF_CONTEXT_MAX, PERF_RECORD_LOST, PERF_RECORD_SAMPLE, perf_event_mmap_page,
+};
 
-const RECORD_LOST: u32 = 2;
-const RECORD_SAMPLE: u32 = 9;
-/// Larger entries of a call chain say whose frames follow.
-const FIRST_CONTEXT_MARKER: u64 = -4095i64 as u64;
+/// Words of the buffer's first page.
+const HEAD: usize = offset_of!(perf_event_mmap_page, data_head) / 8;
+const TAIL: usize = offset_of!(perf_event_mmap_page, data_tail) / 8;
 
 /// A page of control words, then a page of records.
 #[derive(Clone, Copy)]
@@ -27,7 +27,8 @@ impl Overflows<'_> {
     /// Leaf first.
     pub fn kernel_frames(&self) -> impl Iterator<Item = u64> {
         let chain = self.chain.clone().map(|position| self.ring.word(position));
-        chain.filter(|pc| *pc < FIRST_CONTEXT_MARKER)
+        // Larger entries say whose frames follow.
+        chain.filter(|pc| *pc < PERF_CONTEXT_MAX)
     }
 }
 
@@ -40,8 +41,8 @@ impl<'a> Ring<'a> {
             let header = self.word(position);
             let end = position + (header >> 48).div_ceil(8).max(1);
             let found = match header as u32 {
-                RECORD_SAMPLE => Some((1, position + 2..end)),
-                RECORD_LOST => Some((self.word(position + 2), end..end)),
+                PERF_RECORD_SAMPLE => Some((1, position + 2..end)),
+                PERF_RECORD_LOST => Some((self.word(position + 2), end..end)),
                 _ => None,
             };
             if let Some((count, chain)) = found {

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use tierone_symbols::{Library, Native};
 
-pub(super) struct Hook {
+pub(crate) struct Hook {
     pub name: &'static CStr,
     /// The function as this library binds it, which is what the replacement calls.
     pub original: u64,
@@ -52,7 +52,7 @@ struct Slot<'a> {
 /// The slots of one library that hold hooked functions.
 ///
 /// Finding and dropping them takes the loader's lock, so the caller should hold no lock then.
-pub(super) struct Slots<'a> {
+pub(crate) struct Slots<'a> {
     slots: Vec<Slot<'a>>,
     relro: Range<u64>,
     _pin: Pin,

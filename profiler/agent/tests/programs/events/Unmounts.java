@@ -1,0 +1,27 @@
+/** A virtual thread computes and allocates after it has slept, deep in its stack. It needs JDK 21. */
+public class Unmounts implements Runnable {
+    static volatile Object sink;
+
+    static void work() throws InterruptedException {
+        Thread.sleep(1);
+        for (int i = 0; i < 2000; i++) sink = new byte[1000];
+    }
+
+    static void layer(int depth) throws InterruptedException { if (depth == 0) work(); else layer(depth - 1); }
+
+    public void run() {
+        try {
+            for (int i = 0; i < 100; i++) layer(200);
+        } catch (InterruptedException unexpected) {
+            throw new AssertionError(unexpected);
+        }
+    }
+
+    public static void main(String[] args) throws Exception {
+        Object builder = Thread.class.getMethod("ofVirtual").invoke(null);
+        Thread thread = (Thread) Class.forName("java.lang.Thread$Builder").getMethod("unstarted", Runnable.class).invoke(builder, new Unmounts());
+        thread.setName("größe-\u540d");
+        thread.start();
+        thread.join();
+    }
+}
