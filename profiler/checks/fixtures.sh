@@ -6,7 +6,7 @@ out=$TIERONE_FIXTURES
 
 mkdir -p "$out/classes"
 "$JAVA_HOME/bin/javac" -Xlint:-options --release 8 -d "$out/classes" "$here"/java/*.java
-"$JAVA_HOME/bin/javap" -c -p "$out"/classes/*.class > "$out/bytecode.txt"
+"$JAVA_HOME/bin/javap" -c -l -p "$out"/classes/*.class > "$out/bytecode.txt"
 
 $CC -O2 -shared -fPIC -I"$JAVA_HOME/include" -I"$JAVA_HOME/include/linux" \
     -o "$out/libcallbacks.so" "$here/c/callbacks.c"

@@ -10,7 +10,7 @@ public class Harness {
     static final class Work extends Thread {
         final long nanos;
         final Runnable[] programs;
-        long cpuNanos;
+        volatile long cpuNanos;
 
         Work(long nanos, Runnable[] programs) {
             super(null, null, "work", 16 << 20);
@@ -27,6 +27,8 @@ public class Harness {
                 }
             } while (System.nanoTime() < end);
             cpuNanos = THREADS.getCurrentThreadCpuTime();
+            // A thread that ends has samples with no Java frame, which could not be judged.
+            while (true) java.util.concurrent.locks.LockSupport.park();
         }
     }
 
@@ -46,11 +48,13 @@ public class Harness {
             programs[i] = (Runnable) Class.forName(args[i + 1]).getConstructor().newInstance();
         }
         Work work = new Work(Long.parseLong(args[0]) * 1_000_000_000L, programs);
+        work.setDaemon(true);
         work.start();
-        work.join();
+        while (work.isAlive() && work.cpuNanos == 0) work.join(100);
         if (work.cpuNanos == 0) System.exit(1);
         // Discarded classes are unloaded before their frames are named.
         System.gc();
+        Known.report();
         System.out.println("cpu_ns=" + (work.cpuNanos + carrierCpuNanos()));
     }
 }

@@ -1,6 +1,9 @@
 //! Judges a stack against the bytecode of the program that it was taken from.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+
+use crate::bytecode::{self, Method};
+use crate::stack::{Frame, Kind, spell};
 
 /// The first Java frame of the threads that do the work.
 const ROOTS: [&str; 3] = [
@@ -21,72 +24,67 @@ const IMPLICIT: [&str; 8] = [
     "register",
 ];
 
-/// For each method with bytecode, as `Class.name`, the names of the methods that it invokes.
-pub struct Calls(HashMap<String, HashSet<String>>);
+/// What may call a static method without naming it.
+const INDIRECT: [&str; 3] = ["$$Lambda", "java/lang/invoke/", "/reflect/"];
+
+/// The mark of a profiler that cannot read a virtual thread's frames in the heap.
+pub const FROZEN: &str = "[frozen_frames]";
+
+pub struct Calls {
+    methods: HashMap<String, Method>,
+    allows_frozen: bool,
+}
 
 impl Calls {
-    /// Reads the output of `javap -c -p`.
-    pub fn parse(listing: &str) -> Calls {
-        let mut calls: HashMap<String, HashSet<String>> = HashMap::new();
-        let (mut class, mut method) = ("", String::new());
-        for line in listing.lines() {
-            if !line.starts_with(' ') {
-                let mut words = line
-                    .split([' ', '<'])
-                    .skip_while(|word| !["class", "interface"].contains(word));
-                class = words.nth(1).unwrap_or(class);
-            } else if !line.starts_with("   ") {
-                let name =
-                    match line.split_once('(').and_then(|(start, _)| start.rsplit(' ').next()) {
-                        Some(name) if name == class => "<init>",
-                        Some(name) => name,
-                        None => "<clinit>",
-                    };
-                method = format!("{}.{name}", class.replace('.', "/"));
-            } else if line.trim() == "Code:" {
-                calls.entry(method.clone()).or_default();
-            } else if let Some((_, target)) =
-                line.split_once("Method ").filter(|_| line.contains(": invoke"))
-            {
-                let name = target.split(':').next().and_then(|path| path.rsplit('.').next());
-                calls
-                    .entry(method.clone())
-                    .or_default()
-                    .extend(name.map(|name| name.replace('"', "")));
+    pub fn new(listing: &str, allows_frozen: bool) -> Calls {
+        Calls { methods: bytecode::parse(listing), allows_frozen }
+    }
+
+    /// What is wrong with `frames`, the outermost first.
+    pub fn fault_in(&self, frames: &[Frame]) -> Option<String> {
+        let is_allowed = |mark: &Frame| self.allows_frozen && mark.name == FROZEN;
+        if let Some(at) = frames.iter().position(|it| it.kind == Kind::Mark && !is_allowed(it)) {
+            return Some(format!("marked: {}", spell(&frames[at..frames.len().min(at + 3)])));
+        }
+        if !frames.first().is_some_and(|root| ROOTS.contains(&root.name)) {
+            return Some(format!("cut short: {}", spell(&frames[..frames.len().min(3)])));
+        }
+        let is_on_its_lines = |frame: &Frame| {
+            let placed = self.methods.get(frame.name).zip(frame.line);
+            placed.is_none_or(|(method, line)| method.lines.contains(&line))
+        };
+        if let Some(&frame) = frames.iter().find(|it| !is_on_its_lines(it)) {
+            return Some(format!("no such line: {}", spell(&[frame])));
+        }
+        let java = Vec::from_iter(frames.iter().copied().filter(|it| it.kind != Kind::Native));
+        let impossible =
+            (java.array_windows().find(|[caller, callee]| !self.allows(caller, callee))).or_else(
+                || frames.array_windows().find(|[caller, callee]| !self.allows_c(caller, callee)),
+            )?;
+        Some(format!("impossible call: {}", spell(impossible)))
+    }
+
+    fn allows(&self, caller: &Frame, callee: &Frame) -> bool {
+        let name = callee.name.rsplit('.').next().unwrap_or(callee.name);
+        let is_named = match self.methods.get(caller.name) {
+            _ if [caller.kind, callee.kind].contains(&Kind::Mark) => true,
+            Some(method) if method.is_native => true,
+            Some(method) => method.calls.contains(&(caller.line.unwrap_or(0), name.into())),
+            None => {
+                !self.methods.get(callee.name).is_some_and(|it| it.is_static)
+                    || INDIRECT.iter().any(|part| caller.name.contains(part))
             }
-        }
-        Calls(calls)
-    }
-
-    /// What is wrong with annotated `frames`, the outermost first.
-    pub fn fault_in(&self, frames: &[&str]) -> Option<String> {
-        let java: Vec<&str> = frames.iter().filter_map(|frame| java_method(frame)).collect();
-        if !java.first().is_some_and(|root| ROOTS.contains(root)) {
-            return Some(format!("cut short: {}", frames[..frames.len().min(3)].join(";")));
-        }
-        let impossible = java.windows(2).find(|pair| !self.allows(pair[0], pair[1]))?;
-        Some(format!("impossible call: {} -> {}", impossible[0], impossible[1]))
-    }
-
-    fn allows(&self, caller: &str, callee: &str) -> bool {
-        let name = callee.rsplit('.').next().unwrap_or(callee);
-        self.0.get(caller).is_none_or(|invoked| invoked.contains(name))
+        };
+        is_named
             || IMPLICIT.iter().any(|start| name.starts_with(start))
-            || callee.starts_with("java/lang/invoke/")
+            || callee.name.starts_with("java/lang/invoke/")
     }
-}
 
-/// Whether a walk reached the first frame of a thread that is starting or ending, and so has no
-/// call to judge.
-pub fn is_outside_java(frames: &[&str]) -> bool {
-    let is_native = |frame: &&str| java_method(frame).is_none() && !frame.starts_with('[');
-    let in_exit =
-        frames.iter().find_map(|frame| java_method(frame)) == Some("java/lang/Thread.exit");
-    in_exit || (frames.len() > 1 && frames.iter().all(is_native))
-}
-
-fn java_method(frame: &str) -> Option<&str> {
-    ["_[0]", "_[1]", "_[j]", "_[i]"].iter().find_map(|suffix| frame.strip_suffix(suffix))
+    /// The C function of one of the programs' native methods lies right under that method.
+    fn allows_c(&self, caller: &Frame, callee: &Frame) -> bool {
+        let method = callee.name.strip_prefix("Java_").map(|it| it.replace('_', "."));
+        method.filter(|it| self.methods.contains_key(it)).is_none_or(|it| it == caller.name)
+    }
 }
 
 #[cfg(test)]
@@ -100,23 +98,38 @@ final class Harness$Work extends java.lang.Thread {
     Code:
        0: invokestatic  #7                  // Method jump:()V
        3: invokeinterface #9,  1            // InterfaceMethod java/util/List.size:()I
+    LineNumberTable:
+      line 5: 0
+      line 6: 3
 }";
 
     fn fault(stack: &str) -> Option<String> {
-        Calls::parse(LISTING).fault_in(&stack.split(';').collect::<Vec<_>>())
+        let stack =
+            stack.replace("run", "Harness$Work.run").replace("jump_[", "Harness$Work.jump_[");
+        Calls::new(LISTING, false).fault_in(&Vec::from_iter(stack.split(';').map(Frame::parse)))
     }
 
     #[test]
     fn calls_in_the_bytecode_are_right() {
-        assert_eq!(fault("Harness$Work.run_[0];java/util/ArrayList.size_[i];itable stub"), None);
-        assert_eq!(fault("Harness$Work.run_[j];Harness$Work.jump_[j];Any.callback_[1]"), None);
+        assert_eq!(fault("run:6_[0];java/util/ArrayList.size:9_[i];itable stub"), None);
+        assert_eq!(fault("run:5_[j];jump_[j];Any.callback_[1]"), None);
+        assert_eq!(fault("run:5_[j];jump_[j];Java_Harness$Work_jump;a::b"), None);
     }
 
     #[test]
-    fn skipped_and_missing_frames_are_wrong() {
-        let skipped = fault("Harness$Work.run_[0];Any.callback_[1]").unwrap();
-        assert_eq!(skipped, "impossible call: Harness$Work.run -> Any.callback");
-        assert!(fault("[break_compiled];Harness$Work.jump_[j]").unwrap().starts_with("cut short"));
-        assert!(fault("[unknown_Java]").is_some());
+    fn each_kind_of_fault_is_named() {
+        for (stack, expected) in [
+            ("run:5_[0];Any.callback_[1]", "impossible call: Harness$Work.run:5;Any.callback"),
+            ("run:6_[0];jump_[j]", "impossible call"),
+            ("run:6_[0];List.size_[j];jump_[j]", "impossible call: List.size;"),
+            ("run:5_[0];Java_Harness$Work_jump", "impossible call"),
+            ("run:7_[0]", "no such line"),
+            ("[break_compiled];jump_[j]", "marked"),
+            ("run:5_[0];[frozen_frames];jump_[j]", "marked"),
+            ("jump_[j]", "cut short"),
+            ("start_thread;memcpy", "cut short"),
+        ] {
+            assert!(fault(stack).is_some_and(|it| it.starts_with(expected)), "{stack}");
+        }
     }
 }

@@ -1,6 +1,5 @@
 //! Runs a Java program under the shipped `asprof --ebpf`, with attach turned off.
 
-use std::fs;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, Stdio};
@@ -8,32 +7,32 @@ use std::process::{Child, Stdio};
 use tierone_testkit::{command, shipped};
 
 use crate::Result;
-use crate::jvm::{self, Profile};
+use crate::jvm::{self, RECORDING, Recording};
 
 /// Runs while the program does, with the pids of the JVM and of `asprof`.
 type Meanwhile<'a> = &'a dyn Fn(u32, u32) -> Result<()>;
 
 /// `arguments` are the JVM's flags, `Held` and its arguments.
-pub fn profile(options: &str, arguments: &[&str], meanwhile: Meanwhile) -> Result<Profile> {
-    let scratch = jvm::scratch()?;
-    let mut java = jvm::java(&scratch)?;
+pub fn profile(options: &str, arguments: &[&str], meanwhile: Meanwhile) -> Result<Recording> {
+    let mut recording = Recording { stdout: String::new(), scratch: jvm::scratch()? };
+    let mut java = jvm::java(&recording.scratch)?;
     java.arg("-XX:+DisableAttachMechanism").args(arguments);
     let mut java = java.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-    let profile = watch(&mut java, options, &scratch, meanwhile);
+    let stdout = watch(&mut java, options, &recording.scratch, meanwhile);
     // If `asprof` still runs, this ends it too.
     let _ = java.kill();
     java.wait()?;
-    fs::remove_dir_all(scratch)?;
-    profile
+    recording.stdout = stdout?;
+    Ok(recording)
 }
 
-fn watch(java: &mut Child, options: &str, scratch: &Path, meanwhile: Meanwhile) -> Result<Profile> {
+fn watch(java: &mut Child, options: &str, scratch: &Path, meanwhile: Meanwhile) -> Result<String> {
     let mut output = BufReader::new(java.stdout.take().ok_or("the JVM has no output")?);
     let mut input = java.stdin.take().ok_or("the JVM has no input")?;
     read_until(&mut output, "ready")?;
     let mut asprof = command(shipped("bin/asprof"))
         .current_dir(scratch)
-        .args(["--ebpf", "-d", "86400", "-f", "stacks.collapsed", &java.id().to_string()])
+        .args(["--ebpf", "-d", "86400", "-f", RECORDING, &java.id().to_string()])
         .args(options.split(' '))
         .stderr(Stdio::piped())
         .spawn()?;
@@ -46,9 +45,7 @@ fn watch(java: &mut Child, options: &str, scratch: &Path, meanwhile: Meanwhile) 
     unsafe { libc::kill(asprof.id() as libc::pid_t, libc::SIGINT) };
     print!("{}", io::read_to_string(messages)?);
     match asprof.wait()? {
-        status if status.success() => {
-            Ok(Profile { stdout, stacks: fs::read_to_string(scratch.join("stacks.collapsed"))? })
-        }
+        status if status.success() => Ok(stdout),
         status => Err(format!("asprof ended with {status}").into()),
     }
 }

@@ -6,11 +6,42 @@ use std::{env, fs};
 
 use crate::Result;
 
-/// A finished run.
-pub struct Profile {
+/// A finished run that was recorded. Its folder goes when this is dropped.
+pub struct Recording {
     pub stdout: String,
-    /// In the collapsed format.
-    pub stacks: String,
+    pub scratch: PathBuf,
+}
+
+pub const RECORDING: &str = "run.jfr";
+
+impl Recording {
+    /// By thread. `flags` are `jfrconv`'s.
+    pub fn collapsed(&self, flags: &[&str]) -> Result<String> {
+        let mut jfrconv = tierone_testkit::command(tierone_testkit::shipped("bin/jfrconv"));
+        jfrconv.args(flags).args(["--threads", "-o", "collapsed"]);
+        output_of(jfrconv.arg(self.scratch.join(RECORDING)).arg("-"))
+    }
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.scratch);
+    }
+}
+
+/// Emulated on several x64 cores, arm64's JDK 21 soon hangs with virtual threads, also without a
+/// profiler. So from now on this process and its children keep to one.
+pub fn expect_virtual_threads() {
+    if tierone_testkit::emulated()
+        && tierone_testkit::target().is_some_and(|it| it.starts_with("arm64"))
+    {
+        // SAFETY: zeroes are an empty set, and the calls only use that.
+        unsafe {
+            let mut own: libc::cpu_set_t = std::mem::zeroed();
+            libc::CPU_SET(libc::sched_getcpu().max(0) as usize, &mut own);
+            libc::sched_setaffinity(0, size_of_val(&own), &own);
+        }
+    }
 }
 
 pub fn library() -> PathBuf {
@@ -52,15 +83,23 @@ pub fn java(scratch: &Path) -> Result<Command> {
     Ok(command)
 }
 
-/// `arguments` are the JVM's flags, the main class and its arguments.
-pub fn profile(options: &str, arguments: &[&str]) -> Result<Profile> {
+/// `arguments` are the JVM's flags, the main class and its arguments. Gives collapsed stacks.
+pub fn profile(options: &str, arguments: &[&str]) -> Result<String> {
     let scratch = scratch()?;
     let agent = format!("-agentpath:{}=start,{options},collapsed,file=stacks", library().display());
     let stdout = output_of(java(&scratch)?.arg(agent).args(arguments))?;
     let stacks = fs::read_to_string(scratch.join("stacks"))
         .map_err(|error| format!("{stdout}the agent wrote no profile: {error}"))?;
     fs::remove_dir_all(scratch)?;
-    Ok(Profile { stdout, stacks })
+    Ok(stacks)
+}
+
+/// Like [`profile`], as JFR.
+pub fn record(options: &str, arguments: &[&str]) -> Result<Recording> {
+    let mut recording = Recording { stdout: String::new(), scratch: scratch()? };
+    let agent = format!("-agentpath:{}=start,{options},file={RECORDING}", library().display());
+    recording.stdout = output_of(java(&recording.scratch)?.arg(agent).args(arguments))?;
+    Ok(recording)
 }
 
 /// Each stack of a collapsed profile with its number of samples.

@@ -2,12 +2,17 @@
 
 mod accuracy;
 mod attach;
+mod bytecode;
 mod calls;
 mod ebpf;
 mod ebpf_cost;
+mod events;
+mod faulty;
 mod jvm;
+mod known;
 mod loader;
 mod sampling;
+mod stack;
 
 use std::process::ExitCode;
 
@@ -15,7 +20,7 @@ use accuracy::Engine;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const USAGE: &str = "usage: tierone-profiler-checks hot-method | perf-events | attach | loader | accuracy OPTIONS | dense OPTIONS | ebpf OPTIONS | ebpf-cost OPTIONS";
+const USAGE: &str = "usage: tierone-profiler-checks hot-method | perf-events | attach | loader | events OPTIONS | accuracy OPTIONS | dense OPTIONS | ebpf OPTIONS | ebpf-cost OPTIONS";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -24,6 +29,7 @@ fn main() -> ExitCode {
         Some("perf-events") => sampling::perf_events(),
         Some("attach") => attach::check(),
         Some("loader") => loader::check(),
+        Some("events") => events::check(&arguments[1..]),
         Some("accuracy") => accuracy::check(Engine::Agent, &arguments[1..]),
         Some("dense") => accuracy::check(Engine::Dense, &arguments[1..]),
         Some("ebpf") => accuracy::check(Engine::Ebpf, &arguments[1..]),

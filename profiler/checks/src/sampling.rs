@@ -5,7 +5,7 @@ use crate::{Result, jvm};
 /// The program burns a second, which is 100 samples.
 fn finds_hot_method(event: &str) -> Result<()> {
     let profile = jvm::profile(&format!("event={event},interval=10ms"), &["Hot"])?;
-    jvm::expect_samples(&profile.stacks, "Hot.main;Hot.burn", 50)
+    jvm::expect_samples(&profile, "Hot.main;Hot.burn", 50)
 }
 
 pub fn hot_method() -> Result<()> {
