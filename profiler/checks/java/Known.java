@@ -8,9 +8,14 @@ public class Known implements Runnable {
     /** One set of scenes for platform threads, and one for virtual ones. */
     static final Throwable[] STACKS = new Throwable[2 * SCENES];
     static final long[] NANOS = new long[2 * SCENES];
+    static final long[] ROUNDS = {10_000, 10_000};
     static volatile long sink;
 
-    static { System.loadLibrary("callbacks"); }
+    static {
+        System.loadLibrary("callbacks");
+        // Binding the methods takes time, which no scene should count.
+        sink = burnInC(cpuNanos() & 1);
+    }
 
     static native long cpuNanos();
     static native long burnInC(long rounds);
@@ -41,12 +46,15 @@ public class Known implements Runnable {
     }
 
     static void measure(int scene) {
-        boolean inC = scene % SCENES == IN_C;
+        int inC = scene % SCENES == IN_C ? 1 : 0;
         if (STACKS[scene] == null) STACKS[scene] = new Throwable();
-        long start = cpuNanos(), now;
+        long start = cpuNanos(), now = start;
         do {
-            sink = inC ? burnInC(200_000) : burn(200_000);
-        } while ((now = cpuNanos()) - start < PART_NANOS * (1 + scene % SCENES));
+            long before = now;
+            sink = inC == 1 ? burnInC(ROUNDS[inC]) : burn(ROUNDS[inC]);
+            // On any machine, a call is short beside a part and long beside reading the clock.
+            if ((now = cpuNanos()) - before < PART_NANOS / 8) ROUNDS[inC] *= 2;
+        } while (now - start < PART_NANOS * (1 + scene % SCENES));
         NANOS[scene] += now - start;
     }
 

@@ -79,7 +79,11 @@ pub fn java(scratch: &Path) -> Result<Command> {
         .arg(format!("-Djava.library.path={}", fixtures.display()))
         .arg(format!("-Djava.io.tmpdir={}", scratch.display()))
         .args(["-Xmx256m", "-cp"])
-        .arg(fixtures.join("classes"));
+        .arg(env::join_paths(
+            [fixtures.join("classes")]
+                .into_iter()
+                .chain(env::var_os("CLASSPATH").map(PathBuf::from)),
+        )?);
     Ok(command)
 }
 
