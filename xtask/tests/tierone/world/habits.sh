@@ -18,6 +18,11 @@ same "$(./probe exec ./locked locked)" EACCES
 same "$(./probe $(seq 5000) | wc -c)" 28903
 same "$(seq 20 | xargs -P 5 -n 1 ./probe | sort -u | wc -l)" 20
 
+if [ "$1" = riscv64 ] && command -v valgrind >/dev/null; then
+    same "$(valgrind -q --error-exitcode=1 ./probe -x 2>&1)" '<./probe><-x>'
+    same "$(valgrind ./probe 2>&1 | grep -c unchecked)" 1
+fi
+
 printf '#!./probe  two words \n' >inner && printf '#!./inner\n' >outer && chmod +x inner outer
 same "$(./outer x)" '<./probe><two words><./inner><./outer><x>'
 

@@ -5,6 +5,7 @@ pub mod host;
 pub mod route;
 pub mod spawn;
 mod uname;
+mod valgrind;
 mod view;
 
 use std::iter;
@@ -83,6 +84,9 @@ impl World {
     ) -> Result<World> {
         let mut world = World::plain(target, dir);
         uname::write(&world.dir.join("bin"), target.arch)?;
+        if !target.arch.is_host() {
+            valgrind::write(&world.dir.join("bin"))?;
+        }
         let (route, below) = match target.arch.is_host() {
             true => (route::for_host(&world.dir)?, Some(vec![fs::canonicalize(dir)?])),
             false => (route::for_emulator(&world.dir)?, None),
