@@ -65,7 +65,10 @@ public class Known implements Runnable {
         }
     }
 
-    public void run() { play(0); }
+    /** Takes a quarter of its thread's CPU time, however long the other programs run at a stretch. */
+    public void run() {
+        do play(0); while (4 * (NANOS[0] + NANOS[1] + NANOS[2]) < cpuNanos());
+    }
 
     /** Prints each scene's time and stack from `run` on. Lines from `measure` on are left open. */
     static void report() {

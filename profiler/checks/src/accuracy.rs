@@ -102,7 +102,7 @@ impl<'a> Run<'a> {
 
 pub fn check(engine: Engine, arguments: &[String]) -> Result<()> {
     let mut run = Run::parse(arguments).ok_or(USAGE)?;
-    run.programs.extend(["Known"].repeat(run.programs.len().div_ceil(3)));
+    run.programs.push("Known");
     if run.programs.iter().any(|it| it.contains("Virtual") || *it == "Parking") {
         jvm::expect_virtual_threads();
     }

@@ -1,6 +1,6 @@
 //! Each event finds its work at the whole stack, on a platform thread and on a virtual one.
 
-use crate::stack::{self, Stack, spell};
+use crate::stack::{self, Kind, Stack, spell};
 use crate::{Result, jvm};
 
 const USAGE: &str = "usage: events SECONDS [JVM-FLAG...]";
@@ -46,7 +46,7 @@ pub fn check(arguments: &[String]) -> Result<()> {
                 text.starts_with(root)
                     && text.contains(under)
                     && text.contains(&program)
-                    && !text.contains(";[")
+                    && stack.frames.iter().all(|it| it.kind != Kind::Mark)
             };
             let (whole, broken): (Vec<_>, Vec<_>) =
                 at_work(&samples, thread, method).partition(is_whole);

@@ -30,7 +30,8 @@ impl<'a> Frame<'a> {
         let (text, kind) = match text.rsplit_once("_[") {
             Some((text, "0]" | "1]" | "j]")) => (text, Kind::Java),
             Some((text, "i]")) => (text, Kind::Inlined),
-            _ if text.starts_with('[') && !text.ends_with("_[k]") => (text, Kind::Mark),
+            _ if text == "[vdso]" || text.ends_with("_[k]") => (text, Kind::Native),
+            _ if text.starts_with('[') => (text, Kind::Mark),
             _ => (text, Kind::Native),
         };
         let placed =

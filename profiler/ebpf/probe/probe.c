@@ -48,7 +48,9 @@ INLINE const struct rule *find_rule(u64 serial, u64 pc) {
 ONCE int own_level(u64 namespace) {
     struct pid *pid = KERNEL(current_task()->thread_pid);
     u32 deepest = KERNEL(pid->level);
-    for (u32 level = 0; level <= MAX_NAMESPACES && level <= deepest; level++) {
+    for (u32 level = 0; level <= MAX_NAMESPACES; level++) {
+        // Merged into the bound of the loop, this would hide that from an older verifier.
+        if (level > opaque(deepest)) break;
         struct pid_namespace *candidate = KERNEL(entry_at(pid, level)->ns);
         if (KERNEL(candidate->ns.inum) == namespace) return level;
     }
