@@ -33,8 +33,8 @@ public class Events implements Runnable {
     }
 
     static void compute() {
-        long end = System.nanoTime() + 10_000_000;
-        while (System.nanoTime() < end) sink += Known.burn(20_000);
+        long end = Known.cpuNanos() + 10_000_000;
+        while (Known.cpuNanos() < end) sink += Known.burn(20_000);
     }
 
     static void allocate() { for (int i = 0; i < BLOCKS; i++) garbage = new byte[BYTES - 16]; }

@@ -60,7 +60,7 @@ impl Flight {
             let mut recording = Recording::new(file, options, now)?;
             // Some JDKs read a whole file by the clock of its first chunk.
             match &jdk {
-                Some(jdk) => recording.adopt_clock(jdk.first_header())?,
+                Some(jdk) => recording.fit_after(jdk.first_chunk())?,
                 None if has_chunks => recording.adopt_clock(File::open(&path)?)?,
                 None => {}
             }

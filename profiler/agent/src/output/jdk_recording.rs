@@ -1,7 +1,7 @@
 //! `jfrsync`: runs the JDK's own recorder beside ours, and adds its chunks to our file.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek};
+use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
 use jni_sys::jobject;
@@ -10,16 +10,14 @@ use tierone_profile::options::Events;
 use super::file::cannot_write;
 use crate::jvm::{self, Java, Vm};
 
-const HEADER_BYTES: u64 = 68;
-
 pub(crate) struct JdkRecording {
     vm: &'static Vm,
     /// A global reference to the `jdk.jfr.Recording`.
     recording: usize,
     /// The JDK writes here when the recording stops, which at exit it does before we hear of it.
     destination: PathBuf,
-    /// It shows how the JDK counts time.
-    first_header: Vec<u8>,
+    /// It shows how the JDK counts time, and numbers its events.
+    first_chunk: Vec<u8>,
 }
 
 impl JdkRecording {
@@ -29,8 +27,8 @@ impl JdkRecording {
         let mut destination = beside.as_os_str().to_owned();
         destination.push(".jdk");
         let destination = PathBuf::from(destination);
-        let (first_chunk, mut first_header) = (destination.with_extension("jdk0"), Vec::new());
-        let recording = vm.java(|java| {
+        let dump = destination.with_extension("jdk0");
+        let started = vm.java(|java| {
             let recording = configured(java, settings)?;
             for event in replaced_by(events) {
                 let signature = c"(Ljava/lang/String;)Ljdk/jfr/EventSettings;";
@@ -39,26 +37,22 @@ impl JdkRecording {
             let path = java_path(java, &destination.to_string_lossy())?;
             java.call(recording, c"setDestination", c"(Ljava/nio/file/Path;)V", &[path])?;
             java.call(recording, c"start", c"()V", &[])?;
-            let path = java_path(java, &first_chunk.to_string_lossy())?;
-            let dumped =
-                java.call(recording, c"dump", c"(Ljava/nio/file/Path;)V", &[path]).and_then(|_| {
-                    let read = File::open(&first_chunk)
-                        .and_then(|it| it.take(HEADER_BYTES).read_to_end(&mut first_header));
-                    read.map_err(|error| error.to_string())
-                });
-            let _ = fs::remove_file(&first_chunk);
-            dumped.inspect_err(|_| drop(java.call(recording, c"close", c"()V", &[])))?;
-            Ok(java.keep(recording) as usize)
+            let path = java_path(java, &dump.to_string_lossy())?;
+            let first_chunk = (java.call(recording, c"dump", c"(Ljava/nio/file/Path;)V", &[path]))
+                .and_then(|_| fs::read(&dump).map_err(|error| error.to_string()))
+                .inspect_err(|_| drop(java.call(recording, c"close", c"()V", &[])))?;
+            Ok((java.keep(recording) as usize, first_chunk))
         });
-        let recording = recording.map_err(|error| {
+        let _ = fs::remove_file(&dump);
+        let (recording, first_chunk) = started.map_err(|error| {
             let _ = fs::remove_file(&destination);
             format!("jfrsync could not start the JDK's Flight Recorder: {error}")
         })?;
-        Ok(Self { vm, recording, destination, first_header })
+        Ok(Self { vm, recording, destination, first_chunk })
     }
 
-    pub fn first_header(&self) -> &[u8] {
-        &self.first_header
+    pub fn first_chunk(&self) -> &[u8] {
+        &self.first_chunk
     }
 
     /// The JDK's chunks go first, as `jfr view` knows only the event types of the first chunk.

@@ -99,28 +99,42 @@ fn hex(text: &str) -> Option<u64> {
     u64::from_str_radix(text, 16).ok()
 }
 
+/// A library that ships has its symbols in the debug tarball.
+fn with_symbols(library: &Path) -> PathBuf {
+    let separate = library.with_file_name(".debug/libasyncProfiler.so.debug");
+    if separate.exists() { separate } else { library.into() }
+}
+
 impl Library {
     fn read(path: &Path) -> Option<Self> {
         let machine = std::fs::read(path).unwrap()[18];
         let dialect = DIALECTS.iter().find(|it| it.machine == machine).expect("a known CPU");
         let program = tierone_harness::program(dialect.objdump)?;
         let objdump = |flags: &[&str]| output_of(Command::new(&program).args(flags).arg(path));
-        let mut functions = BTreeMap::new();
-        for block in objdump(&["-d", "-C", "--no-show-raw-insn"]).split("\n\n") {
-            let Some((start, name)) = block.lines().next().and_then(|it| it.split_once(" <"))
+        let listing = objdump(&["-d", "-C", "--no-show-raw-insn"]);
+        let symbols =
+            output_of(Command::new("nm").args(["-C", "--defined-only"]).arg(with_symbols(path)));
+        let own =
+            symbols.lines().filter_map(|line| line.split_once(" t ").or(line.split_once(" T ")));
+        let stubs = listing.lines().filter_map(|line| line.strip_suffix(">:")?.split_once(" <"));
+        let named = own.chain(stubs.filter(|it| it.1.ends_with("@plt")));
+        // `$x` and `.L1` are marks for disassemblers and linkers.
+        let mut functions: BTreeMap<_, _> = (named.filter(|it| !it.1.starts_with(['$', '.'])))
+            .filter_map(|(start, name)| {
+                Some((hex(start)?, Function { name: name.into(), ..Function::default() }))
+            })
+            .collect();
+        for line in listing.lines() {
+            let address = line.split_once(":\t").and_then(|it| hex(it.0.trim()));
+            let Some((_, function)) = address.and_then(|it| functions.range_mut(..=it).next_back())
             else {
                 continue;
             };
-            let name = name.trim_end_matches(">:").to_owned();
-            let mut function = Function { name, ..Function::default() };
-            for line in block.lines().skip(1) {
-                let operands = line.split_once(" <").map(|(before, _)| before);
-                function
-                    .mentions
-                    .extend(operands.and_then(|it| hex(it.rsplit([' ', '\t', ',']).next()?)));
-                function.calls_dynamically |= (dialect.calls_dynamically)(line);
-            }
-            functions.extend(hex(start).map(|start| (start, function)));
+            let operands = line.split_once(" <").map(|(before, _)| before);
+            function
+                .mentions
+                .extend(operands.and_then(|it| hex(it.rsplit([' ', '\t', ',']).next()?)));
+            function.calls_dynamically |= (dialect.calls_dynamically)(line);
         }
         let slot = |line: &str| {
             let [slot, _, value] = line.split_whitespace().collect::<Vec<_>>()[..] else {

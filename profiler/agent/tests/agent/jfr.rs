@@ -75,8 +75,9 @@ fn jfrsync_adds_the_jdks_events_at_exit() {
 #[test]
 fn jfrsync_has_each_chunk_once_and_the_jdks_first() {
     for rig in rigs_of(&[25], rig!()) {
-        let run =
-            rig.profile(&format!("{START},jfrsync=profile,file=out.jfr"), "collect").succeeded();
+        let run = rig
+            .profile(&format!("{START},jfrsync=profile,file=out.jfr"), "first:100 collect")
+            .succeeded();
         let (bytes, mut chunks) = (std::fs::read(run.path("out.jfr")).unwrap(), Vec::new());
         let mut rest = bytes.as_slice();
         while let Some(size) = rest.get(8..16).map(|it| u64::from_be_bytes(it.try_into().unwrap()))
@@ -85,9 +86,14 @@ fn jfrsync_has_each_chunk_once_and_the_jdks_first() {
             assert!(!chunks.contains(&chunk), "chunk {} is there twice", chunks.len());
             chunks.push(chunk);
         }
-        let mut jfr = Command::new(rig.java.with_file_name("jfr"));
-        let table = output_of(jfr.args(["view", "--width", "160", "gc"]).arg(run.path("out.jfr")));
+        let mut own = Command::new(rig.java.with_file_name("jfr"));
+        let table = output_of(own.args(["view", "--width", "160", "gc"]).arg(run.path("out.jfr")));
         assert_contains(&table, "Longest Pause");
+        let samples = occurrences(&cpu_samples(&run, "out.jfr"), "jdk.ExecutionSample {");
+        assert_eq!(
+            number(&jfr(&run, "summary", "out.jfr"), " jdk.ExecutionSample ") as u64,
+            samples
+        );
     }
 }
 

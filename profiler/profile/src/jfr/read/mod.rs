@@ -62,6 +62,16 @@ pub fn read(
     })
 }
 
+/// The ids of the types that a recording declares, by name.
+pub(super) fn type_ids(recording: &[u8]) -> Result<Map<String, u64>> {
+    let mut source = std::io::Cursor::new(recording);
+    let (mut input, mut ids) = (Input::new(&mut source)?, Map::default());
+    for chunk in chunks::whole_chunks(&mut input)? {
+        ids.extend(chunk.schema(&mut input)?.types.into_iter().map(|(id, it)| (it.name, id)));
+    }
+    Ok(ids)
+}
+
 /// From the first chunk's start to the last one's end, in nanoseconds since the epoch.
 fn span(chunks: &[Chunk]) -> (i64, i64) {
     let time = |nanos: u64| nanos.min(i64::MAX as u64) as i64;

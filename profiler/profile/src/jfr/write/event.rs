@@ -3,7 +3,7 @@
 use super::buffer::Buffer;
 use super::clock::Clock;
 use super::pools::{ChunkPools, ClassRef, key};
-use super::schema::Type;
+use super::schema::{Type, TypeIds};
 use crate::jfr::ThreadState;
 
 /// Times are nanoseconds of the caller's monotonic clock. [`super::Constants`] resolves the ids.
@@ -64,7 +64,7 @@ impl Event {
     pub(super) fn write(
         &self,
         weight: Option<u64>,
-        clock: &Clock,
+        (clock, ids): (&Clock, &TypeIds),
         pools: &mut ChunkPools,
         out: &mut Buffer,
     ) {
@@ -76,7 +76,7 @@ impl Event {
             ClassRef::Object(id).key()
         };
         let mut put = |class: Type, duration: Option<u64>, rest: &[u64]| {
-            out.record(class as u64, |out| {
+            out.record(ids.of(class), |out| {
                 out.int(time);
                 out.ints(duration.map(|nanos| clock.span(nanos)).as_slice());
                 out.ints(&[tid, stack]);

@@ -21,8 +21,8 @@ pub use pools::Constants;
 use pools::Pools;
 use schema::{Type, TypeIds};
 
-use super::POOL_RECORD;
 use super::header::{self, Header};
+use super::{POOL_RECORD, read};
 use crate::options::{ChunkLimits, CpuEvent, Events, Options};
 
 const FLUSH_BYTES: usize = 1 << 20;
@@ -38,6 +38,7 @@ pub struct Recording {
     clock: Clock,
     /// Tells this recording from others in the same file.
     id: u64,
+    ids: TypeIds,
     /// By the caller's clock.
     chunk_start: u64,
     chunk_offset: u64,
@@ -59,6 +60,7 @@ impl Recording {
             events: options.events.clone(),
             clock,
             id: clock.since_epoch(now),
+            ids: TypeIds::for_start(clock.since_epoch(now)),
             chunk_start: now,
             header: Header::default(),
             waiting: Buffer::default(),
@@ -75,6 +77,13 @@ impl Recording {
         Ok(())
     }
 
+    /// Like [`adopt_clock`](Self::adopt_clock), for a whole chunk of the JDK's recorder. It also
+    /// numbers events as that does.
+    pub fn fit_after(&mut self, chunk: &[u8]) -> io::Result<()> {
+        self.ids.agree_with(&read::type_ids(chunk).map_err(io::Error::other)?);
+        self.adopt_clock(chunk)
+    }
+
     /// Holds `event` until the next flush.
     pub fn record(&mut self, event: &Event) {
         self.hold(event, None);
@@ -88,7 +97,7 @@ impl Recording {
 
     fn hold(&mut self, event: &Event, weight: Option<u64>) {
         if self.waiting.0.len() < MAX_WAITING_BYTES {
-            event.write(weight, &self.clock, &mut self.pools.chunk, &mut self.waiting);
+            event.write(weight, (&self.clock, &self.ids), &mut self.pools.chunk, &mut self.waiting);
         }
     }
 
@@ -101,7 +110,7 @@ impl Recording {
     /// file is as it was, and a later flush can still succeed.
     pub fn flush(&mut self, now: u64, constants: &mut dyn Constants) -> io::Result<()> {
         let now = now.max(self.chunk_start);
-        let (ticks, ids) = (self.clock.ticks(now), TypeIds::for_start(self.id));
+        let (ticks, ids) = (self.clock.ticks(now), &self.ids);
         let mut header = Header {
             metadata: header::SIZE as u64,
             start_nanos: self.clock.since_epoch(self.chunk_start),
@@ -114,7 +123,7 @@ impl Recording {
         if header.size == 0 {
             bytes.0.extend(header.to_bytes());
             bytes.0.extend(schema::metadata(ids, header.start_ticks, self.id));
-            write_settings(&self.events, header.start_ticks, &mut bytes);
+            write_settings(&self.events, ids, header.start_ticks, &mut bytes);
         }
         bytes.0.extend(&self.waiting.0);
 
@@ -164,10 +173,10 @@ impl Recording {
 }
 
 /// What was sampled and how often, which a viewer needs to turn samples into time.
-fn write_settings(events: &Events, ticks: u64, out: &mut Buffer) {
+fn write_settings(events: &Events, ids: &TypeIds, ticks: u64, out: &mut Buffer) {
     let mut setting = |event: Type, name: &str, value: &dyn ToString| {
-        out.record(Type::ActiveSetting as u64, |out| {
-            out.ints(&[ticks, event as u64]);
+        out.record(ids.of(Type::ActiveSetting), |out| {
+            out.ints(&[ticks, ids.of(event)]);
             out.string(Some(name));
             out.string(Some(&value.to_string()));
         });

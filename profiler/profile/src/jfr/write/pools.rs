@@ -117,8 +117,8 @@ impl Batch {
 
 impl Pools {
     /// Appends the count of pools, then the pools of everything not yet committed.
-    pub fn write(&mut self, ids: TypeIds, constants: &mut dyn Constants, out: &mut Buffer) {
-        let mut batch = Batch { ids, ..Batch::default() };
+    pub fn write(&mut self, ids: &TypeIds, constants: &mut dyn Constants, out: &mut Buffer) {
+        let mut batch = Batch { ids: ids.clone(), ..Batch::default() };
         if !self.chunk.enums_written {
             batch.names(Type::FrameKind, &FRAME_TYPES);
             batch.names(Type::ThreadState, &THREAD_STATES);

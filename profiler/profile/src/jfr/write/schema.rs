@@ -1,10 +1,10 @@
 //! The types that our recordings declare, and the metadata record that declares them.
 
 use super::buffer::Buffer;
-use crate::Set;
 use crate::jfr::METADATA_RECORD;
+use crate::{Map, Set};
 
-/// Events keep async-profiler's ids. [`TypeIds`] moves the rest.
+/// Events keep async-profiler's ids. [`TypeIds`] moves the rest, and may move those too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Type {
     ExecutionSample = 101,
@@ -48,19 +48,37 @@ pub(super) enum Type {
 /// The JDK's reader takes a constant from the chunk before when its type id and key are the same,
 /// even if that chunk is another recording's: after `jfrsync`, `resume` or `cat`. So each
 /// recording has type ids of its own.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct TypeIds(u64);
+#[derive(Clone, Debug, Default)]
+pub(super) struct TypeIds {
+    offset: u64,
+    /// Empty unless another recorder's chunks share the file.
+    events: Vec<(Type, u64)>,
+}
 
 impl TypeIds {
     pub fn for_start(nanos: u64) -> Self {
         const TYPES_AT_MOST: u64 = 32;
         const A_PRIME: u64 = 9_999_991;
-        Self(nanos % A_PRIME * TYPES_AT_MOST)
+        const ABOVE_THE_JDKS: u64 = 1 << 16;
+        Self { offset: ABOVE_THE_JDKS + nanos % A_PRIME * TYPES_AT_MOST, events: Vec::new() }
     }
 
-    pub fn of(self, class: Type) -> u64 {
-        let is_event = (class as u64) < Type::Boolean as u64;
-        class as u64 + if is_event { 0 } else { self.0 }
+    /// `jfr summary` takes an event's id to mean the same in every chunk. So each event gets the id
+    /// that the other recorder has for its name, or else one that no recorder uses.
+    pub fn agree_with(&mut self, other: &Map<String, u64>) {
+        const UNUSED: u64 = 1 << 30;
+        let events = TYPES.iter().filter(|(_, _, role, _)| matches!(role, Role::Event { .. }));
+        let id_of = |&(class, name, ..): &(Type, &str, Role, Fields)| {
+            (class, other.get(name).copied().unwrap_or(UNUSED + class as u64))
+        };
+        self.events = events.map(id_of).collect();
+    }
+
+    pub fn of(&self, class: Type) -> u64 {
+        if class as u64 >= Type::Boolean as u64 {
+            return class as u64 + self.offset;
+        }
+        self.events.iter().find(|it| it.0 == class).map_or(class as u64, |it| it.1)
     }
 }
 
@@ -263,8 +281,8 @@ fn label(field: &str) -> String {
     label
 }
 
-pub(super) fn metadata(ids: TypeIds, ticks: u64, metadata_id: u64) -> Vec<u8> {
-    let mut tree = Tree { ids, ..Tree::default() };
+pub(super) fn metadata(ids: &TypeIds, ticks: u64, metadata_id: u64) -> Vec<u8> {
+    let mut tree = Tree { ids: ids.clone(), ..Tree::default() };
     tree.element("root", &[], 2);
     tree.element("metadata", &[], TYPES.len());
     for &(class, name, role, fields) in TYPES {
