@@ -1,6 +1,6 @@
 //! The tables in which libjvm describes its C++ types.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tierone_unwind::Memory;
 
@@ -42,6 +42,7 @@ impl Tables {
         symbol: impl Fn(&str) -> Option<u64>,
         types: &str,
     ) -> Result<Tables, LayoutError> {
+        let types = BTreeSet::from_iter(types.split_whitespace());
         let variable = |name: &str| {
             let name = format!("gHotSpotVM{name}");
             symbol(&name).and_then(|at| memory.u64(at)).ok_or(LayoutError::NotHotSpot(name))
@@ -62,7 +63,7 @@ impl Tables {
                 let entry = first.plus(index.wrapping_mul(stride));
                 match text(entry, name_column)? {
                     name if name.is_empty() => return Ok(wanted),
-                    name if types.split(' ').any(|one| one == name) => wanted.push((name, entry)),
+                    name if types.contains(name.as_str()) => wanted.push((name, entry)),
                     _ => {}
                 }
             }

@@ -4,12 +4,13 @@
 //! so each object's class is checked first.
 
 mod shapes;
+mod zgc;
 
 use std::ops::Range;
 
 pub(crate) use shapes::Shapes;
 use shapes::{End, Header, Narrow, References};
-use tierone_unwind::{Cpu, Memory};
+use tierone_unwind::Memory;
 
 use crate::{Layout, Offset, Vm};
 
@@ -38,14 +39,6 @@ impl Narrow {
     }
 }
 
-fn without_colour(cpu: Cpu, stored: u64) -> u64 {
-    // On x64 the address starts just above whichever of four bits is set.
-    match cpu {
-        Cpu::X64 => stored >> (13 + (stored >> 12 | 8).trailing_zeros()),
-        Cpu::Arm64 | Cpu::Riscv64 => stored >> 16,
-    }
-}
-
 impl Shapes {
     fn reference(&self, memory: &impl Memory, field: u64) -> Option<u64> {
         match self.references {
@@ -57,10 +50,10 @@ impl Shapes {
     /// A reference that the JVM itself holds is never narrow.
     fn root(&self, memory: &impl Memory, slot: u64) -> Option<u64> {
         let stored = memory.u64(slot)?;
-        Some(match self.references {
-            References::Coloured(cpu) => without_colour(cpu, stored),
-            _ => stored,
-        })
+        match &self.references {
+            References::Coloured(zgc) => zgc.object(memory, stored),
+            _ => Some(stored),
+        }
     }
 
     /// `object`, if it is of `class`.
@@ -75,17 +68,27 @@ impl Shapes {
         (found == class).then_some(object)
     }
 
-    /// The youngest chunk of the continuation whose `enterSpecial` frame is at `entry`. That frame
-    /// starts with a few small numbers and addresses, which differ between releases.
-    pub fn last_chunk(&self, memory: &impl Memory, entry: u64) -> Option<u64> {
+    fn virtual_thread(&self, memory: &impl Memory, thread: u64) -> Option<u64> {
+        let handle = memory.u64(thread.plus(self.mounted_thread)).filter(|&it| it != 0)?;
+        self.instance(memory, self.root(memory, handle)?, self.virtual_thread_class)
+    }
+
+    /// The youngest chunk of the continuation that `thread` runs on the `enterSpecial` frame at `entry`.
+    pub fn last_chunk(&self, memory: &impl Memory, thread: u64, entry: u64) -> Option<u64> {
         const LOWEST_OBJECT: u64 = 1 << 16;
+        let chunk_of = |continuation: u64| {
+            let chunk = self.reference(memory, continuation.plus(self.last_chunk))?;
+            self.instance(memory, chunk, self.chunk_class)
+        };
+        // The frame's own reference has no colour to show that it is stale.
+        if matches!(self.references, References::Coloured(_))
+            && let Some(mounted) = self.virtual_thread(memory, thread)
+        {
+            return chunk_of(self.reference(memory, mounted.plus(self.continuation))?);
+        }
+        // That reference follows a few small numbers and addresses, which differ between releases.
         let words = (1..4).filter_map(|index| memory.u64(entry.words(index)));
-        words.filter(|&word| word >= LOWEST_OBJECT && word.is_multiple_of(8)).find_map(
-            |continuation| {
-                let chunk = self.reference(memory, continuation.plus(self.last_chunk))?;
-                self.instance(memory, chunk, self.chunk_class)
-            },
-        )
+        words.filter(|&word| word >= LOWEST_OBJECT && word.is_multiple_of(8)).find_map(chunk_of)
     }
 
     pub fn chunk(&self, memory: &impl Memory, object: u64) -> Option<Chunk> {
@@ -124,9 +127,7 @@ impl Vm {
     #[inline]
     pub fn virtual_thread(&self, memory: &impl Memory, thread: u64) -> Option<VirtualThread> {
         let shapes = self.layout.shapes.as_ref().filter(|_| thread != 0)?;
-        let handle = memory.u64(thread.plus(shapes.mounted_thread)).filter(|&it| it != 0)?;
-        let object =
-            shapes.instance(memory, shapes.root(memory, handle)?, shapes.virtual_thread_class)?;
+        let object = shapes.virtual_thread(memory, thread)?;
         Some(VirtualThread { id: memory.u64(object.plus(shapes.thread_id))?, object })
     }
 
@@ -147,21 +148,5 @@ impl Vm {
             true => memory.u16(start.plus(2 * index)),
             false => memory.u8(start.plus(index)).map(u16::from),
         }))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_colour_comes_off() {
-        let address = 0x400_0123_4568;
-        for bit in 12..16 {
-            assert_eq!(without_colour(Cpu::X64, address << (bit + 1) | 1 << bit | 0x530), address);
-            assert_eq!(without_colour(Cpu::X64, 1 << bit | 0x530), 0);
-            assert_eq!(without_colour(Cpu::Riscv64, address << 16 | 1 << bit | 0x530), address);
-        }
-        assert_eq!(without_colour(Cpu::X64, 0), 0);
     }
 }

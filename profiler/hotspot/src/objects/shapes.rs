@@ -3,8 +3,9 @@
 //! The JVM's tables do not say, so the classes' own descriptions are read. That runs no Java code
 //! and initializes no class.
 
-use tierone_unwind::{Cpu, Memory};
+use tierone_unwind::Memory;
 
+use super::zgc::{self, Zgc};
 use crate::compressed::Stream;
 use crate::layout::Tables;
 use crate::{Layout, Offset};
@@ -28,8 +29,7 @@ pub(super) struct Narrow {
 pub(super) enum References {
     Plain,
     Narrow(Narrow),
-    /// Generational ZGC keeps a colour below the address.
-    Coloured(Cpu),
+    Coloured(Zgc),
 }
 
 /// How an object's header names its class.
@@ -69,6 +69,7 @@ pub(crate) struct Shapes {
     /// In a `JavaThread`.
     pub(super) mounted_thread: u64,
     pub(super) virtual_thread_class: u64,
+    pub(super) continuation: u64,
     pub(super) thread_id: u64,
     pub(super) thread_name: u64,
     pub(super) string_class: u64,
@@ -82,7 +83,7 @@ impl Shapes {
         memory: &impl Memory,
         symbol: impl Fn(&str) -> Option<u64>,
     ) -> Option<Shapes> {
-        let tables = &Tables::read(memory, symbol, TYPES).ok()?;
+        let tables = &Tables::read(memory, symbol, &format!("{TYPES} {}", zgc::TYPES)).ok()?;
         let classes = Classes { layout, memory, tables };
         let flag = |name| layout.flag_address(memory, name).map(|at| memory.u8(at) == Some(1));
         let narrow = |owner: &str, part: &str| {
@@ -93,8 +94,13 @@ impl Shapes {
                 shift: memory.u32(field("shift")?)? & 63,
             })
         };
-        let references = if flag("UseZGC") == Some(true) && flag("ZGenerational") != Some(false) {
-            References::Coloured(layout.cpu)
+        let references = if flag("UseZGC") == Some(true) {
+            References::Coloured(Zgc::read(
+                layout.cpu,
+                flag("ZGenerational") != Some(false),
+                memory,
+                tables,
+            )?)
         } else if flag("UseCompressedOops")? {
             References::Narrow(narrow("CompressedOops", "_narrow_oop")?)
         } else {
@@ -113,6 +119,7 @@ impl Shapes {
         let chunk = classes.find("jdk/internal/vm/StackChunk")?;
         let (thread, string) =
             (classes.find("java/lang/Thread")?, classes.find("java/lang/String")?);
+        let virtual_thread = classes.find("java/lang/VirtualThread")?;
         let instance_size = memory.u32(chunk.plus(tables.offset("Klass::_layout_helper").ok()?))?;
         Some(Shapes {
             references,
@@ -132,7 +139,8 @@ impl Shapes {
             },
             chunk_words: u64::from(instance_size & !7),
             mounted_thread: tables.offset("JavaThread::_vthread").ok()?,
-            virtual_thread_class: classes.find("java/lang/VirtualThread")?,
+            virtual_thread_class: virtual_thread,
+            continuation: classes.field(virtual_thread, "cont")?,
             thread_id: classes.field(thread, "tid")?,
             thread_name: classes.field(thread, "name")?,
             string_class: string,

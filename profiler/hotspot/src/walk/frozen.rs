@@ -56,7 +56,7 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
 
     fn chunks(&mut self, vm: &Vm, entry: u64) -> Result<(), Failure> {
         let Some(shapes) = &vm.layout.shapes else { return Ok(()) };
-        let mut object = shapes.last_chunk(self.memory, entry).unwrap_or(0);
+        let mut object = shapes.last_chunk(self.memory, self.thread, entry).unwrap_or(0);
         while object != 0 {
             self.spend()?;
             let chunk = shapes.chunk(self.memory, object).ok_or(UNREADABLE)?;

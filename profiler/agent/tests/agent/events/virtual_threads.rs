@@ -1,4 +1,5 @@
-//! The release checks cover G1 and ZGC on each CPU. These are the other ways to lay out a heap.
+//! The release checks cover G1 and ZGC on each CPU. These are all the ways to lay out a heap, with
+//! objects that move while the thread runs.
 
 use std::process::Command;
 
@@ -8,7 +9,8 @@ use crate::support::assert_contains;
 
 #[test]
 fn frozen_frames_and_names_are_read_from_any_heap() {
-    let heaps: [(&[u32], &str); 5] = [
+    let heaps: [(&[u32], &str); 6] = [
+        (&[25], "-XX:+UseZGC"),
         (&[21], "-XX:+UseZGC -XX:+ZGenerational"),
         (&[21], "-XX:+UseZGC"),
         (&[21], "-XX:+UseSerialGC -XX:-UseCompressedOops -XX:-UseCompressedClassPointers"),
