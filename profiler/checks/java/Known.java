@@ -4,7 +4,8 @@
  */
 public class Known implements Runnable {
     static final int SCENES = 3, IN_C = 2;
-    static final long PART_NANOS = 3_000_000;
+    /** Several ticks: on a busy machine a timer fires ticks late, which would move samples into the next scene. */
+    static final long PART_NANOS = 13_000_000;
     /** One set of scenes for platform threads, and one for virtual ones. */
     static final Throwable[] STACKS = new Throwable[2 * SCENES];
     static final long[] NANOS = new long[2 * SCENES];
@@ -60,14 +61,14 @@ public class Known implements Runnable {
 
     static void play(int firstScene) {
         for (int scene = firstScene; scene < firstScene + SCENES; scene++) {
-            for (int i = 0; i < 10; i++) first(scene, 5, false);
+            for (int i = 0; i < 40; i++) first(scene, 5, false);
             first(scene, 3 + 30 * (scene % SCENES), true);
         }
     }
 
     /** Takes a quarter of its thread's CPU time, however long the other programs run at a stretch. */
     public void run() {
-        do play(0); while (4 * (NANOS[0] + NANOS[1] + NANOS[2]) < cpuNanos());
+        while (4 * (NANOS[0] + NANOS[1] + NANOS[2]) < cpuNanos()) play(0);
     }
 
     /** Prints each scene's time and stack from `run` on. Lines from `measure` on are left open. */
