@@ -171,6 +171,18 @@ fn a_go_project_needs_only_init() {
 }
 
 #[test]
+fn a_users_command_finds_the_tools_that_were_set_up() {
+    for (project, run) in
+        [(cmake(), "['ctest', '-R', 'good']"), (meson(), "['sh', '-c', 'meson test good']")]
+    {
+        project.run("init").succeeds();
+        project.replace("matrix.toml", "suite = true", &format!("suite.run = {run}"));
+        project.run(&format!("test --target {NATIVE}")).succeeds().says("1 of 1 tests");
+        project.run(&format!("run --target {NATIVE} -- which ninja")).succeeds().says("/ninja-");
+    }
+}
+
+#[test]
 fn a_suite_that_runs_nothing_or_too_long_fails() {
     let project = Project::tool();
     project.append("tool/Makefile", "check:\n").replace(

@@ -170,9 +170,25 @@ impl<S: Steps> TreeRecipe<S> {
         self.tree(build, toolchain, folders, slot, log, world::for_tests(build, &slot.scratch())?)
     }
 
+    /// A command that the user wrote, which finds the build system's own tools by name.
+    fn users_command(&self, tree: &Tree, program: impl AsRef<OsStr>) -> Result<Command> {
+        let mut command = tree.command(program)?;
+        let path = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, it)| it);
+        let mut dirs = Vec::from_iter(path.into_iter().flat_map(std::env::split_paths));
+        for tool in self.steps.tools() {
+            let dir = tree.tool(tool)?.with_file_name("");
+            // A folder of the host's stays behind the target's compilers.
+            if dir.is_absolute() && !dirs.contains(&dir) {
+                dirs.insert(0, dir);
+            }
+        }
+        command.env("PATH", std::env::join_paths(dirs)?).envs(S::tool_variables(tree)?);
+        Ok(command)
+    }
+
     fn own_command(&self, tree: &Tree, suite: &Suite) -> Result<Option<Command>> {
         let Some([program, arguments @ ..]) = suite.run.as_deref() else { return Ok(None) };
-        let (mut command, dir) = (tree.command(program)?, self.steps.test_folder(tree));
+        let (mut command, dir) = (self.users_command(tree, program)?, self.steps.test_folder(tree));
         command.args(arguments).current_dir(&dir).env("PWD", &dir);
         Ok(Some(command))
     }
@@ -312,7 +328,8 @@ impl<S: Steps> Recipe for TreeRecipe<S> {
     fn visit(&self, built: Built, program: &OsStr) -> Result<(Command, World)> {
         let log = built.slot.log();
         let tree = self.kept_tree(built, &log)?;
-        let (mut command, dir) = (tree.command(program)?, self.steps.test_folder(&tree));
+        let (mut command, dir) =
+            (self.users_command(&tree, program)?, self.steps.test_folder(&tree));
         // A build that failed may not have come as far.
         command.current_dir(if dir.exists() { &dir } else { &tree.source });
         command.env("TIERONE_SOURCE", &tree.source);

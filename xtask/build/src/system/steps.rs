@@ -47,6 +47,11 @@ pub trait Steps: DeserializeOwned + JsonSchema + fmt::Debug + Send + Sync + 'sta
     /// Installs below [`Tree::staging`].
     fn install(&self, tree: &Tree) -> Result<()>;
 
+    /// What its tools need in the environment.
+    fn tool_variables(_tree: &Tree) -> Result<Vec<(&'static str, PathBuf)>> {
+        Ok(Vec::new())
+    }
+
     /// The folder in which a suite's own command starts.
     fn test_folder(&self, tree: &Tree) -> PathBuf {
         tree.source.clone()

@@ -58,14 +58,8 @@ fn entries(tree: &Tree) -> Result<Vec<Entry>> {
 
 /// `meson VERB`, with the Ninja that is set up.
 fn command(tree: &Tree, verb: &str) -> Result<Command> {
-    let program = tree.tool(Tool::Meson)?;
-    let mut meson = tree.command(&program)?;
-    // pip has put its modules beside `bin/`.
-    meson
-        .arg(verb)
-        .env("PYTHONPATH", program.with_file_name(".."))
-        .env("PYTHONDONTWRITEBYTECODE", "1")
-        .env("NINJA", tree.tool(Tool::Ninja)?);
+    let mut meson = tree.command(tree.tool(Tool::Meson)?)?;
+    meson.arg(verb).envs(Meson::tool_variables(tree)?);
     Ok(meson)
 }
 
@@ -100,6 +94,15 @@ impl Steps for Meson {
 
     fn tools(&self) -> Vec<Tool> {
         vec![Tool::Meson, Tool::Ninja]
+    }
+
+    fn tool_variables(tree: &Tree) -> Result<Vec<(&'static str, PathBuf)>> {
+        Ok(vec![
+            // pip has put its modules beside `bin/`.
+            ("PYTHONPATH", tree.tool(Tool::Meson)?.with_file_name("..")),
+            ("PYTHONDONTWRITEBYTECODE", "1".into()),
+            ("NINJA", tree.tool(Tool::Ninja)?),
+        ])
     }
 
     fn build(&self, tree: &Tree) -> Result<PathBuf> {
