@@ -130,7 +130,8 @@ impl Library {
             else {
                 continue;
             };
-            let operands = line.split_once(" <").map(|(before, _)| before);
+            // `adrp` names a page, at whose start a function or a slot lies only by chance.
+            let operands = line.split_once(" <").map(|it| it.0).filter(|it| !it.contains("\tadrp"));
             function
                 .mentions
                 .extend(operands.and_then(|it| hex(it.rsplit([' ', '\t', ',']).next()?)));
