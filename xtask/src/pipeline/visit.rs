@@ -68,7 +68,7 @@ impl Visit {
             }
         };
         let (in_tree, _) = self.in_tree(work, None, "true".as_ref())?;
-        let source = variable(&in_tree, "TIERONE_SOURCE").unwrap_or_default();
+        let source = env::set_for(&in_tree, "TIERONE_SOURCE").unwrap_or_default();
         let emulation = emulation.unwrap_or_else(Emulation::newest);
         debugger::session(work.shop.tools, &emulation, halt, source.as_ref(), |it| act(Some(it)))
     }
@@ -123,7 +123,7 @@ impl Visit {
         let mut dir = if self.has_check { tree } else { std::env::current_dir()? };
         if has_tarball {
             let tarball = unpack(work)?;
-            let rest = variable(&command, "PATH").unwrap_or_default();
+            let rest = env::set_for(&command, "PATH").unwrap_or_default();
             let path = [tarball.join("bin")].into_iter().chain(std::env::split_paths(&rest));
             command.env("PATH", std::env::join_paths(path)?).env("TIERONE_TARBALL", &tarball);
             if program.components().count() > 1
@@ -217,8 +217,4 @@ fn names_a_script(program: &OsStr) -> bool {
         1 => process::which(&program.to_string_lossy()).is_some(),
         _ => path.is_file() && !elf::is_elf(path),
     }
-}
-
-fn variable(command: &Command, name: &str) -> Option<OsString> {
-    command.get_envs().find(|(set, _)| *set == name)?.1.map(OsStr::to_owned)
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::iter;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::LazyLock;
 
 use anyhow::Result;
@@ -35,6 +36,11 @@ pub fn text(name: &str) -> Option<&'static str> {
 
 pub fn path(name: &str) -> Option<PathBuf> {
     VARIABLES.get(OsStr::new(name)).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// What `command` sets the variable to, if it does.
+pub fn set_for(command: &Command, name: &str) -> Option<OsString> {
+    command.get_envs().find(|(set, _)| *set == name)?.1.map(OsStr::to_owned)
 }
 
 /// `PATH` with `dir` in front.

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use model::suite::{Ran, Suite};
 use model::{About, Component, Mistake, Target, Tool, Unread, document};
-use sys::{Slot, Watch, files};
+use sys::{Slot, Watch, env, files};
 use tools::World;
 
 use super::draft::Request;
@@ -173,8 +173,8 @@ impl<S: Steps> TreeRecipe<S> {
     /// A command that the user wrote, which finds the build system's own tools by name.
     fn users_command(&self, tree: &Tree, program: impl AsRef<OsStr>) -> Result<Command> {
         let mut command = tree.command(program)?;
-        let path = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, it)| it);
-        let mut dirs = Vec::from_iter(path.into_iter().flat_map(std::env::split_paths));
+        let path = env::set_for(&command, "PATH");
+        let mut dirs = Vec::from_iter(path.iter().flat_map(std::env::split_paths));
         for tool in self.steps.tools() {
             let dir = tree.tool(tool)?.with_file_name("");
             // A folder of the host's stays behind the target's compilers.
