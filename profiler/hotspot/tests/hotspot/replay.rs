@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use tierone_hotspot::{CStack, Failure, Frame, FrameKind, Start, Walker};
 
 use crate::JVMS;
@@ -33,8 +35,8 @@ fn recordings_cover_each_kind_of_frame() {
 
 #[test]
 fn lines_match_the_source() {
-    let source = include_str!("../../../checks/java/Harness.java");
-    let line = 1 + source.lines().position(|line| line.contains("program.run()")).unwrap();
+    // Where Harness.java had `program.run()` when these were recorded. Today's file may differ.
+    let line = "26";
     for jvm in JVMS {
         let samples = Recording::load(jvm).samples;
         let in_program = samples.iter().filter_map(|sample| {
@@ -44,12 +46,8 @@ fn lines_match_the_source() {
                 .filter(|root| root.contains("Harness$Work.run"))
                 .filter(|_| outermost.next().is_some_and(|callee| callee.contains(".run line")))
         });
-        let roots: Vec<&str> = in_program.collect();
-        assert!(!roots.is_empty(), "{jvm}");
-        assert!(
-            roots.iter().all(|root| root.ends_with(&format!(" line {line}"))),
-            "{jvm}: {roots:?}"
-        );
+        let lines: BTreeSet<&str> = in_program.filter_map(|root| root.rsplit(' ').next()).collect();
+        assert_eq!(lines, BTreeSet::from([line]), "{jvm}");
     }
 }
 
