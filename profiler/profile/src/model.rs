@@ -165,6 +165,9 @@ pub enum Measure {
     Live,
     Lock,
     NativeMemory,
+    NativeLock,
+    /// Time inside traced methods.
+    Trace,
     /// Occurrences of a named event, such as `cache-misses`.
     Count(String),
     /// The counts of a collapsed file, which does not say.
@@ -180,6 +183,8 @@ impl Measure {
             Self::Live => "Live objects",
             Self::Lock => "Lock profile",
             Self::NativeMemory => "Native memory profile",
+            Self::NativeLock => "Native lock profile",
+            Self::Trace => "Latency profile",
             Self::Count(event) => event,
             Self::Unknown => "Flame Graph",
         }
@@ -187,7 +192,7 @@ impl Measure {
 
     pub(crate) fn unit(&self) -> &'static str {
         match self {
-            Self::Cpu | Self::Wall | Self::Lock => "ns",
+            Self::Cpu | Self::Wall | Self::Lock | Self::NativeLock | Self::Trace => "ns",
             Self::Alloc | Self::Live | Self::NativeMemory => "bytes",
             Self::Count(_) | Self::Unknown => "total",
         }

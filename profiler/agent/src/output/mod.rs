@@ -27,6 +27,8 @@ pub(crate) fn collect(store: &Store, measure: Measure) -> (Profile, Methods) {
         Measure::Live => Series::Live,
         Measure::Lock => Series::Lock,
         Measure::NativeMemory => Series::NativeMemory,
+        Measure::NativeLock => Series::NativeLock,
+        Measure::Trace => Series::Trace,
         _ => Series::Cpu,
     };
     let mut profile = Profile::new(measure);

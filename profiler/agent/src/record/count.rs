@@ -1,5 +1,8 @@
 //! Counts a captured stack in the store, and queues its JFR event.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use tierone_profile::Weight;
 use tierone_profile::jfr::{self, Kind as Event};
 
@@ -14,6 +17,14 @@ const MAX_REPEATS: u64 = 256;
 /// Rings when JFR events should be taken from the queue.
 pub(crate) static BACKLOG: Bell = Bell::new();
 
+static PAUSED: AtomicBool = AtomicBool::new(false);
+
+/// While paused, samples are dropped. Whoever pauses ends that when it stops. Signal-safe.
+#[expect(dead_code)]
+pub(crate) fn pause(is_paused: bool) {
+    PAUSED.store(is_paused, Relaxed);
+}
+
 impl Slot {
     pub(super) fn without_stack(&self) -> Captured {
         let (store, tid) = (&self.run().store, thread::current());
@@ -23,7 +34,9 @@ impl Slot {
 
     pub(super) fn commit(&self, captured: &Captured, weight: Weight, event: Event) {
         let run = self.run();
-        if captured.store != run.store.serial {
+        let is_outside_window =
+            PAUSED.load(Relaxed) && !matches!(event, Event::Window { .. } | Event::Free { .. });
+        if captured.store != run.store.serial || is_outside_window {
             return;
         }
         if let Some((series, class)) = series_and_class(event) {
@@ -61,11 +74,13 @@ impl Slot {
 fn series_and_class(event: Event) -> Option<(Series, u32)> {
     Some(match event {
         Event::Execution => (Series::Cpu, 0),
-        Event::Wall { .. } => (Series::Wall, 0),
+        Event::Wall { .. } | Event::Tick { .. } => (Series::Wall, 0),
         Event::Alloc { class, .. } => (Series::Alloc, class),
         Event::Live { class, .. } => (Series::Live, class),
         Event::Monitor { class, .. } | Event::Park { class, .. } => (Series::Lock, class),
         Event::Malloc { .. } => (Series::NativeMemory, 0),
-        Event::Free { .. } => return None,
+        Event::NativeLock { .. } => (Series::NativeLock, 0),
+        Event::MethodTrace { .. } => (Series::Trace, 0),
+        Event::Free { .. } | Event::Window { .. } => return None,
     })
 }

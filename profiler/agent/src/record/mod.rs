@@ -13,6 +13,8 @@ pub(crate) mod store;
 
 pub(crate) use classes::{class_id, class_name};
 pub(crate) use count::BACKLOG;
+#[expect(unused_imports)]
+pub(crate) use count::pause;
 pub(crate) use recorder::{
     Origin, Recorder, capture, capture_sleeper, capture_time, commit, record,
 };

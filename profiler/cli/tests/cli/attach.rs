@@ -56,7 +56,7 @@ fn it_starts_dumps_stops_and_resumes() {
     assert!(asprof("list").succeeds().contains("  ctimer\n"));
     assert!(asprof("--version").succeeds().contains(env!("CARGO_PKG_VERSION")));
     assert!(asprof("jcmd").succeeds().contains("VM.version"));
-    assert_eq!(asprof("start -i 1ms --sched").ends(0, "not supported"), "Profiling started\n");
+    assert_eq!(asprof("start -i 1ms -F warp").ends(0, "Unknown feature"), "Profiling started\n");
     asprof("start").ends(200, "Profiler already started");
     assert!(asprof("status").succeeds().starts_with("Profiling is running for "));
     install.wait_for_samples(jvm.pid());

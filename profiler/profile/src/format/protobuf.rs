@@ -91,6 +91,8 @@ impl<'a> Tables<'a> {
             Measure::Live => "live",
             Measure::Lock => "locks",
             Measure::NativeMemory => "malloc",
+            Measure::NativeLock => "nativelock",
+            Measure::Trace => "trace",
             Measure::Count(event) => event,
             Measure::Unknown => "samples",
         };

@@ -5,8 +5,8 @@
 mod clock;
 mod file;
 mod parse;
+mod tuning;
 mod units;
-mod unsupported;
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -15,6 +15,7 @@ use std::time::Duration;
 pub use clock::{Deadline, LocalTime};
 pub use file::FilePattern;
 pub use parse::escape;
+pub use tuning::{Category, Features, JfrOptions, RateLimits, Signals, Trace, Window};
 
 use crate::{Format, Measure, Output};
 
@@ -39,6 +40,8 @@ pub enum CpuEvent {
     Ctimer,
     /// Any other name, such as `cpu-clock` or `cache-misses`. The agent decides if it exists.
     Perf(String),
+    /// Calls of the Java methods that this matches, such as `java.util.HashMap.resize`.
+    Method(String),
 }
 
 /// What to sample. At least one is set.
@@ -58,6 +61,16 @@ pub struct Events {
     pub native_memory: Option<u64>,
     /// Do not record `free`.
     pub no_free: bool,
+    /// Accumulated waiting between samples of pthread locks.
+    pub native_lock: Option<Duration>,
+    /// Java methods whose calls are timed.
+    pub trace: Vec<Trace>,
+    /// Sample allocations where a TLAB is refilled or bypassed.
+    pub tlab: bool,
+    /// One JFR event for each wall sample, and not one for each run of equal ones.
+    pub no_batch: bool,
+    /// `proc`: the time between looks at the machine's other processes.
+    pub processes: Option<Duration>,
 }
 
 impl Events {
@@ -67,6 +80,7 @@ impl Events {
     pub fn measures(&self) -> Vec<Measure> {
         let cpu = self.cpu.as_ref().map(|event| match event {
             CpuEvent::Perf(name) if !name.ends_with("-clock") => Measure::Count(name.clone()),
+            CpuEvent::Method(name) => Measure::Count(name.clone()),
             _ => Measure::Cpu,
         });
         let alloc = if self.live { Measure::Live } else { Measure::Alloc };
@@ -75,6 +89,8 @@ impl Events {
             self.alloc.map(|_| alloc),
             self.lock.map(|_| Measure::Lock),
             self.native_memory.map(|_| Measure::NativeMemory),
+            self.native_lock.map(|_| Measure::NativeLock),
+            self.trace.first().map(|_| Measure::Trace),
         ];
         cpu.into_iter().chain(others.into_iter().flatten()).collect()
     }
@@ -139,6 +155,17 @@ pub struct Options {
     pub depth: StackDepth,
     pub cstack: CStack,
     pub all_user: bool,
+    pub window: Window,
+    pub signals: Signals,
+    /// Sample only while a thread runs on this CPU.
+    pub target_cpu: Option<u32>,
+    /// The socket on which a privileged `asprof` opens perf events. Empty until it has chosen one.
+    pub fd_transfer: Option<String>,
+    pub features: Features,
+    /// The most bytes that stored stacks may take.
+    pub memory_limit: Option<u64>,
+    pub rate_limits: RateLimits,
+    pub jfr: JfrOptions,
     /// Stop and write the profile then.
     pub timeout: Option<Deadline>,
     /// `loop`: write the profile and start a new one, each time this passes.

@@ -3,9 +3,10 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use super::units::required;
 use super::{
     Action, CStack, CpuEvent, Deadline, FilePattern, LogLevel, OptionError, Options, StackDepth,
-    units, unsupported,
+    tuning, units,
 };
 use crate::{Counter, Format, Pattern};
 
@@ -24,6 +25,7 @@ struct Requested {
     alloc: Option<Option<u64>>,
     lock: Option<Option<u64>>,
     native_memory: Option<Option<u64>>,
+    native_lock: Option<Option<u64>>,
     all: bool,
 }
 
@@ -46,8 +48,8 @@ impl Options {
                 .item(&key, value)
                 .map_err(|expected| OptionError(format!("Invalid option '{item}': {expected}")))?;
             if !known {
-                let warning = unsupported::report(&key, value).map_err(OptionError)?;
-                parser.options.warnings.push(warning);
+                let value = value.map(|it| format!("={it}")).unwrap_or_default();
+                parser.options.warnings.push(format!("Unknown argument: {key}{value}"));
             }
         }
         parser.finish().map_err(|text| OptionError(text.into()))
@@ -74,7 +76,9 @@ impl Parser {
             };
             return Ok(true);
         }
-        Ok(self.sampling(key, value)? || self.output(key, value)?)
+        Ok(self.sampling(key, value)?
+            || self.output(key, value)?
+            || tuning::item(&mut self.options, key, value)?)
     }
 
     fn sampling(&mut self, key: &str, value: Option<&str>) -> Result<bool, Expected> {
@@ -87,6 +91,7 @@ impl Parser {
             "alloc" => requested.alloc = Some(value.map(units::bytes).transpose()?),
             "lock" => requested.lock = Some(value.map(units::nanos).transpose()?),
             "nativemem" => requested.native_memory = Some(value.map(units::bytes).transpose()?),
+            "nativelock" => requested.native_lock = Some(value.map(units::nanos).transpose()?),
             "interval" => options.events.interval = Some(units::interval(required(value)?)?),
             "timeout" => options.timeout = Some(Deadline::parse(required(value)?)?),
             "loop" => options.repeat = Some(Deadline::parse(required(value)?)?),
@@ -105,7 +110,7 @@ impl Parser {
             "alloc" => &mut requested.alloc,
             "lock" => &mut requested.lock,
             "nativemem" => &mut requested.native_memory,
-            "nativelock" => return Err("native lock profiling is not supported"),
+            "nativelock" => &mut requested.native_lock,
             _ => return self.cpu_event(name),
         };
         beside.get_or_insert(None);
@@ -117,6 +122,10 @@ impl Parser {
             "cpu" => CpuEvent::Cpu,
             "itimer" => CpuEvent::Itimer,
             "ctimer" => CpuEvent::Ctimer,
+            // Tracepoints and probes have a colon, and a PMU's descriptor ends in a slash.
+            _ if name.contains('.') && !name.contains(':') && !name.ends_with('/') => {
+                CpuEvent::Method(name.into())
+            }
             _ => CpuEvent::Perf(name.into()),
         };
         match self.options.events.cpu.replace(event.clone()) {
@@ -173,6 +182,12 @@ impl Parser {
             if !jfr && options.events.measures().len() > 1 {
                 return Err("Only JFR output supports multiple events: give a .jfr file");
             }
+            let is_limited = options.rate_limits.iter().any(Option::is_some);
+            if !jfr && (is_limited || options.events.processes.is_some()) {
+                options
+                    .warnings
+                    .push("ratelimit and proc apply only to JFR: give a .jfr file".into());
+            }
             if jfr && options.file.is_none() {
                 return Err("JFR is written while profiling: give a file at start");
             }
@@ -186,13 +201,18 @@ impl Parser {
         if events.live {
             asked.alloc.get_or_insert(None);
         }
-        let mut others =
-            [&mut asked.wall, &mut asked.alloc, &mut asked.lock, &mut asked.native_memory];
+        let mut others = [
+            &mut asked.wall,
+            &mut asked.alloc,
+            &mut asked.lock,
+            &mut asked.native_memory,
+            &mut asked.native_lock,
+        ];
         if asked.all {
             others.iter_mut().for_each(|own| **own = Some(own.flatten()));
         }
         let count = others.iter().filter(|own| own.is_some()).count();
-        if count == 0 || asked.all {
+        if (count == 0 && events.trace.is_empty()) || asked.all {
             events.cpu.get_or_insert(CpuEvent::Cpu);
         }
         // Without a CPU event, `interval` belongs to the wall clock, or else to the only event.
@@ -206,11 +226,12 @@ impl Parser {
         events.lock = (asked.lock)
             .map(|own| Duration::from_nanos(own.or(sole).unwrap_or(DEFAULT_LOCK_NANOS)));
         events.native_memory = asked.native_memory.map(|own| own.or(sole).unwrap_or(0));
+        events.native_lock = (asked.native_lock)
+            .map(|own| Duration::from_nanos(own.or(sole).unwrap_or(DEFAULT_LOCK_NANOS)));
+        if asked.all {
+            tuning::enable_all(&mut self.options);
+        }
     }
-}
-
-fn required(value: Option<&str>) -> Result<&str, Expected> {
-    value.filter(|value| !value.is_empty()).ok_or("it needs a value")
 }
 
 /// async-profiler's own `asprof` writes these in a title. The ampersand must stay last.
@@ -247,6 +268,11 @@ fn flag<'a>(options: &'a mut Options, key: &str) -> Option<&'a mut bool> {
         "quiet" => &mut options.quiet,
         "live" => &mut options.events.live,
         "nofree" => &mut options.events.no_free,
+        "tlab" => &mut options.events.tlab,
+        "nobatch" => &mut options.events.no_batch,
+        "nostop" => &mut options.window.no_stop,
+        "sched" => &mut options.features.policy,
+        "record-cpu" => &mut options.features.cpu,
         "simple" => &mut options.output.style.simple,
         "sig" => &mut options.output.style.signatures,
         "ann" => &mut options.output.style.annotate,

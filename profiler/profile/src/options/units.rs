@@ -53,3 +53,12 @@ pub(super) fn percent(text: &str) -> Result<f64, &'static str> {
         .filter(|value| (0.0..=100.0).contains(value))
         .ok_or("expected a percentage from 0 to 100")
 }
+
+/// With `k` for 1,024, as in `interval`.
+pub(super) fn count(text: &str) -> Option<u64> {
+    scaled(text, SIZES)
+}
+
+pub(super) fn required(value: Option<&str>) -> Result<&str, &'static str> {
+    value.filter(|value| !value.is_empty()).ok_or("it needs a value")
+}

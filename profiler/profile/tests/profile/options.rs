@@ -36,7 +36,7 @@ fn events_get_their_defaults() {
     assert_eq!(parse("lock=0").events.lock, Some(Duration::ZERO));
     assert_eq!(parse("live").events.measures(), [Measure::Live]);
     assert_eq!(parse("event=cycles").events.measures(), [Measure::Count("cycles".into())]);
-    assert_eq!(parse("all").events.measures().len(), 5);
+    assert_eq!(parse("all").events.measures().len(), 6);
     let both = parse("event=cpu,interval=1ms,wall").events;
     assert_eq!((both.interval, both.wall), (Some(1_000_000), Some(Duration::from_millis(50))));
 }
@@ -74,7 +74,14 @@ fn a_refusal_names_its_cause() {
         ("event=cpu,event=cycles", "only one"),
         ("start,event=cpu,alloc,file=a.html", "Only JFR"),
         ("start,jfr", "give a file"),
-        ("start,ttsp", "not supported"),
+        ("ttsp,begin=main", "ttsp sets both"),
+        ("trace=A.b:soon", "ms or s"),
+        ("ratelimit=gc:5", "categories"),
+        ("ratelimit=cpu:-5", "whole number"),
+        ("signal=27/0", "1 to 64"),
+        ("target-cpu=first", "number"),
+        ("clock=sundial", "monotonic"),
+        ("jfropts=disk", "mem"),
     ] {
         let error = Options::parse(text).unwrap_err().to_string();
         assert!(error.contains(cause), "{text}: {error}");
@@ -83,9 +90,32 @@ fn a_refusal_names_its_cause() {
 
 #[test]
 fn an_ignored_option_gets_a_warning() {
-    let warnings = parse("start,sched,colour=red").warnings;
-    assert!(warnings[0].contains("'sched'") && warnings[0].contains("not supported"));
-    assert_eq!(warnings[1], "Unknown argument: colour=red");
+    let warnings = parse("start,features=vtable+warp,colour=red,ratelimit=cpu:1").warnings;
+    assert_eq!(warnings[..2], ["Unknown feature: warp", "Unknown argument: colour=red"]);
+    assert!(warnings[2].contains("only to JFR"));
+}
+
+#[test]
+fn a_name_with_a_dot_is_a_method_unless_it_is_a_probe() {
+    let event = |name: &str| parse(&format!("event={name}")).events.cpu.unwrap();
+    for name in ["a.B.c", "A.<init>(Ljava/lang/String;)V", "*.*"] {
+        assert_eq!(event(name), CpuEvent::Method(name.into()));
+    }
+    for name in ["malloc", "uprobe:/lib/libc.so.6+0x10", "VM::run", "a.b/event=1/"] {
+        assert_eq!(event(name), CpuEvent::Perf(name.into()));
+    }
+    let traced = parse("trace=A.b:2ms,trace=C.*").events;
+    assert_eq!(traced.measures(), [Measure::Trace]);
+    let thresholds = traced.trace.iter().map(|it| (it.method.as_str(), it.threshold.as_millis()));
+    assert_eq!(thresholds.collect::<Vec<_>>(), [("A.b", 2), ("C.*", 0)]);
+}
+
+#[test]
+fn rate_limits_take_either_separator() {
+    let limits = parse("ratelimit=CPU:5;span:1k+lock:0").rate_limits;
+    let of = |category: Category| limits[category as usize];
+    let found = [Category::Cpu, Category::Span, Category::Lock, Category::Wall].map(of);
+    assert_eq!(found, [Some(5), Some(1024), Some(0), None]);
 }
 
 #[test]
@@ -116,6 +146,11 @@ fn any_text_parses_or_is_refused_and_survives_as_a_title() {
         "loop=",
         "filter=",
         "jstackdepth=",
+        "trace=",
+        "ratelimit=cpu:",
+        "signal=",
+        "jfropts=0x",
+        "+",
         "%",
         "%n{",
         "%{",

@@ -30,11 +30,21 @@ pub(crate) enum Series {
     Live,
     Lock,
     NativeMemory,
+    NativeLock,
+    Trace,
 }
 
 impl Series {
-    const ALL: [Self; 6] =
-        [Self::Cpu, Self::Wall, Self::Alloc, Self::Live, Self::Lock, Self::NativeMemory];
+    const ALL: [Self; 8] = [
+        Self::Cpu,
+        Self::Wall,
+        Self::Alloc,
+        Self::Live,
+        Self::Lock,
+        Self::NativeMemory,
+        Self::NativeLock,
+        Self::Trace,
+    ];
 }
 
 /// What samples are summed by.

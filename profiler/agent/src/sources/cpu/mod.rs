@@ -36,6 +36,9 @@ pub(crate) fn start(
                 Err(reason) => (Trigger::Timer(nanos), format!("ctimer, as {reason}")),
             }
         }
+        CpuEvent::Method(name) => {
+            return Err(format!("{name} is a Java method, which no timer samples"));
+        }
         CpuEvent::Perf(name) => {
             let settings = perf::Settings::named(name, options)?;
             let name = settings.describe();

@@ -55,6 +55,22 @@ pub enum Kind {
     Free {
         address: u64,
     },
+    /// One tick of the wall clock, written as an execution sample.
+    Tick {
+        state: ThreadState,
+    },
+    NativeLock {
+        duration: u64,
+        address: u64,
+    },
+    /// A call of the method at the top of the stack, which began at the event's time.
+    MethodTrace {
+        duration: u64,
+    },
+    /// From `begin` to `end`. It has no stack.
+    Window {
+        duration: u64,
+    },
 }
 
 /// How JFR says that a time is absent.
@@ -116,6 +132,18 @@ impl Event {
                 put(Type::Malloc, None, &[address, size, weight.unwrap_or(size)])
             }
             Kind::Free { address } => put(Type::Free, None, &[address]),
+            Kind::Tick { state } => put(Type::ExecutionSample, None, &[state as u64]),
+            Kind::NativeLock { duration, address } => {
+                let weight = clock.span(weight.unwrap_or(duration));
+                put(Type::NativeLock, Some(duration), &[address, weight])
+            }
+            // The method is left null: stacks are named only when they are flushed.
+            Kind::MethodTrace { duration } => put(Type::MethodTrace, Some(duration), &[0]),
+            Kind::Window { duration } => {
+                out.record(ids.of(Type::Window), |out| {
+                    out.ints(&[time, clock.span(duration), tid])
+                });
+            }
         }
     }
 }

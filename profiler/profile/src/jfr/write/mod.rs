@@ -23,7 +23,7 @@ use schema::{Type, TypeIds};
 
 use super::header::{self, Header};
 use super::{POOL_RECORD, read};
-use crate::options::{ChunkLimits, CpuEvent, Events, Options};
+use crate::options::{ChunkLimits, CpuEvent, Events, Options, Trace};
 
 const FLUSH_BYTES: usize = 1 << 20;
 /// While flushes fail, events past this are dropped rather than fill the JVM's memory.
@@ -186,7 +186,7 @@ fn write_settings(events: &Events, ids: &TypeIds, ticks: u64, out: &mut Buffer) 
             CpuEvent::Cpu => "cpu",
             CpuEvent::Itimer => "itimer",
             CpuEvent::Ctimer => "ctimer",
-            CpuEvent::Perf(name) => name,
+            CpuEvent::Perf(name) | CpuEvent::Method(name) => name,
         };
         setting(Type::ExecutionSample, "event", &name);
         // As in async-profiler, 0 stands for the event's default.
@@ -204,5 +204,11 @@ fn write_settings(events: &Events, ids: &TypeIds, ticks: u64, out: &mut Buffer) 
     }
     if let Some(bytes) = events.native_memory {
         setting(Type::Malloc, "nativemem", &bytes);
+    }
+    if let Some(interval) = events.native_lock {
+        setting(Type::NativeLock, "nativelock", &interval.as_nanos());
+    }
+    for Trace { method, threshold } in &events.trace {
+        setting(Type::MethodTrace, "trace", &format!("{method}:{}", threshold.as_nanos()));
     }
 }
