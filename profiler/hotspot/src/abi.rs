@@ -13,6 +13,8 @@ pub(crate) struct Abi {
     pub sender_sp_register: u8,
     /// Holds the return address while an exception is handed to the frame that it belongs to.
     pub exception_pc_register: u8,
+    /// Holds a compiled call's first argument.
+    pub receiver_register: u8,
 }
 
 /// The caller's sp, before the callee extended the caller's frame with its locals.
@@ -32,6 +34,7 @@ impl Abi {
                 bcp_register: 13,
                 sender_sp_register: 13,
                 exception_pc_register: 1,
+                receiver_register: 4,
             },
             Cpu::Arm64 => Abi {
                 bcp_slot: -i64::from(since(9, 9, 7)),
@@ -40,6 +43,7 @@ impl Abi {
                 bcp_register: 22,
                 sender_sp_register: since(20, 19, 13),
                 exception_pc_register: 3,
+                receiver_register: 1,
             },
             Cpu::Riscv64 => Abi {
                 bcp_slot: -9,
@@ -48,6 +52,7 @@ impl Abi {
                 bcp_register: 22,
                 sender_sp_register: since(20, 19, 30),
                 exception_pc_register: 13,
+                receiver_register: 11,
             },
         }
     }

@@ -90,7 +90,7 @@ pub enum FrameKind {
         pc: u64,
     },
     Failure(Failure),
-    /// 56 bits whose meaning is the caller's. A walk gives one only through a guide.
+    /// 60 bits whose meaning is the caller's. A walk gives one only through a guide.
     Custom(u64),
 }
 

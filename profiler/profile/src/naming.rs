@@ -35,6 +35,16 @@ pub(crate) struct Label {
 impl Style {
     pub(crate) fn label(self, node: &Node, methods: &Methods) -> Label {
         match node {
+            // A class with no method is the receiver of a call.
+            Node::Code(frame)
+                if let Method::Java { class, name, .. } = &methods[frame.method]
+                    && name.is_empty() =>
+            {
+                self.label(
+                    &Node::Object { class: class.as_str().into(), outside_tlab: false },
+                    methods,
+                )
+            }
             Node::Code(frame) => Label {
                 name: self.frame_name(frame, &methods[frame.method]),
                 suffix: suffix_if(self.annotate || frame.kind == FrameKind::Kernel, frame.kind),

@@ -38,6 +38,8 @@ numbered! {
         GetJNIFunctionTable = 121,
         SetEventCallbacks = 122,
         GenerateEvents = 123,
+GetSystemProperties = 130,
+GetSystemProperty = 131,
         AddCapabilities = 142,
         RelinquishCapabilities = 143,
         SetHeapSamplingInterval = 156,

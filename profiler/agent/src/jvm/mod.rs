@@ -3,6 +3,7 @@
 mod java;
 mod java_thread;
 pub(crate) mod jvmti;
+mod properties;
 pub(crate) mod raw;
 mod stubs;
 pub(crate) mod threads;

@@ -134,6 +134,12 @@ impl Vm {
         self.java_vm
     }
 
+    /// Looks up what libjvm exports.
+    pub fn exports(&self) -> impl Fn(&str) -> Option<u64> {
+        // SAFETY: `java_vm` is this process's JVM.
+        unsafe { symbols_of(self.java_vm) }
+    }
+
     /// This thread's `JavaThread*`, or 0. Signal-safe.
     pub fn current_thread(&self) -> u64 {
         self.thread_key.current()

@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tierone_profile::jfr::{Constants, Recording};
-use tierone_profile::options::{FilePattern, Options};
+use tierone_profile::options::{FilePattern, JfrOptions, Options};
 use tierone_profile::{Frame, Methods, Thread};
 
 use super::file::cannot_write;
 use super::jdk_recording::JdkRecording;
 use super::names::Names;
+use super::surroundings::Surroundings;
 use super::thread_names;
 use crate::record::store::{Id, Store, VirtualThreads};
 use crate::record::{self, Recorder};
@@ -32,7 +33,10 @@ pub(crate) struct Flight {
 struct Open {
     recording: Recording,
     pools: Pools,
+    surroundings: Surroundings,
     jdk: Option<JdkRecording>,
+    /// `jfropts=mem`: the file is written only when much is waiting, or a chunk ends.
+    is_in_memory: bool,
     flushed: u64,
     is_failing: bool,
 }
@@ -68,7 +72,13 @@ impl Flight {
         };
         let open = Open {
             recording: begin().map_err(|error| cannot_write(&path, &error))?,
-            pools: Pools { store, names: Names::new(), threads: thread_names::Names::default() },
+            surroundings: Surroundings::new(options, now),
+            is_in_memory: options.jfr.has(JfrOptions::IN_MEMORY),
+            pools: Pools {
+                store,
+                names: Names::for_jfr(),
+                threads: thread_names::Names::default(),
+            },
             jdk,
             flushed: now,
             is_failing: false,
@@ -89,7 +99,9 @@ impl Flight {
         let Some(open) = &mut self.open else { return };
         recorder.drain_events(|(event, weight)| open.recording.record_sample(&event, weight));
         let now = clock::now();
-        if now - open.flushed >= FLUSH_NANOS || (open.recording.is_due(now) && !open.is_failing) {
+        open.surroundings.keep_up(now, &mut open.recording);
+        let is_time = now - open.flushed >= FLUSH_NANOS && (open.is_failing || !open.is_in_memory);
+        if is_time || (open.recording.is_due(now) && !open.is_failing) {
             let was_failing = open.is_failing;
             if let Err(error) = self.flush()
                 && !was_failing
@@ -104,6 +116,7 @@ impl Flight {
             return Ok(());
         };
         open.flushed = clock::now();
+        open.surroundings.before_flush(open.flushed, &mut open.recording);
         let outcome = open.recording.flush(open.flushed, &mut open.pools);
         open.pools.names.rest();
         open.pools.threads = thread_names::Names::default();

@@ -4,6 +4,7 @@ mod file;
 mod flight;
 mod jdk_recording;
 mod names;
+mod surroundings;
 pub(crate) mod thread_names;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -59,6 +60,7 @@ fn failures(store: &Store) -> impl Iterator<Item = (&'static str, u64)> {
         ("storage_overflow", counts.overflows.get()),
         ("skipped", record::SKIPPED.load(Relaxed)),
         ("jfr_dropped", counts.dropped_events.get()),
+        ("rate_limited", counts.limited_events.get()),
     ])
 }
 

@@ -9,18 +9,32 @@ use tierone_symbols::{Native, Symbol, SymbolKind, Symbolizer};
 
 use crate::jvm::jvmti;
 use crate::jvm::{self, Stubs};
-use crate::record;
 use crate::record::store::{Id, Store};
+use crate::record::{self, Label};
 use crate::sys::process;
 
 /// A long recording forgets its frames past this, and names them again.
 const MAX_REMEMBERED: usize = 1 << 20;
+
+/// By the kernel's numbers.
+const POLICIES: [&str; 8] = [
+    "SCHED_OTHER",
+    "SCHED_FIFO",
+    "SCHED_RR",
+    "SCHED_BATCH",
+    "SCHED_ISO",
+    "SCHED_IDLE",
+    "SCHED_DEADLINE",
+    "SCHED_EXT",
+];
 
 pub(super) struct Names {
     methods: Methods,
     known: HashMap<u64, Frame>,
     symbols: Symbolizer<&'static Native>,
     stubs: Option<Stubs>,
+    /// async-profiler spells some frames without brackets there.
+    is_for_jfr: bool,
 }
 
 impl Names {
@@ -32,7 +46,12 @@ impl Names {
             known: HashMap::new(),
             symbols: Symbolizer::new(native),
             stubs: None,
+            is_for_jfr: false,
         }
+    }
+
+    pub fn for_jfr() -> Self {
+        Self { is_for_jfr: true, ..Self::new() }
     }
 
     pub fn methods(&self) -> &Methods {
@@ -56,7 +75,11 @@ impl Names {
         let (start, mut is_truncated) = (frames.len(), false);
         for word in store.trace(trace) {
             let kind = hotspot::Frame::from_bits(word).kind();
-            is_truncated = kind == hotspot::FrameKind::Failure(Failure::Truncated);
+            is_truncated |= kind == hotspot::FrameKind::Failure(Failure::Truncated);
+            if word == Label::CompileTask.frame().to_bits() {
+                self.place_compile_task(&mut frames[start..]);
+                continue;
+            }
             let frame = self.known.get(&word).copied().unwrap_or_else(|| {
                 let frame = self.name(kind);
                 self.known.insert(word, frame);
@@ -78,13 +101,41 @@ impl Names {
             }
             Stub { pc } => self.stub(pc),
             Kernel { pc } => native(self.symbols.kernel(pc), &mut self.methods),
-            Custom(payload) => match record::code_of(payload) {
-                Some(code) => native(self.symbols.resolve(code), &mut self.methods),
-                None => self.marker("storage_overflow"),
-            },
+            Custom(payload) => self.label(Label::of(payload)),
             Failure(cause) => self.marker(cause.name()),
             Native { .. } => self.marker("unknown"),
         }
+    }
+
+    /// Moves the last frame up to where a compiler begins its work. Without libjvm's symbols, it
+    /// stays the root.
+    fn place_compile_task(&self, frames: &mut [Frame]) {
+        let is_entry = |frame: &Frame| matches!(&self.methods[frame.method], Method::Native { name, .. } if name.ends_with("Compiler::compile_method"));
+        if let Some(entry) = frames.iter().rposition(is_entry) {
+            frames[entry..].rotate_right(1);
+        }
+    }
+
+    fn label(&mut self, label: Label) -> Frame {
+        let name = match label {
+            Label::Code(code) => return native(self.symbols.resolve(code), &mut self.methods),
+            Label::Overflow => return self.marker("storage_overflow"),
+            Label::CompileTask => return self.marker("unknown"),
+            Label::Cpu(cpu) if self.is_for_jfr => format!("CPU-{cpu}"),
+            Label::Cpu(cpu) => format!("[CPU-{cpu}]"),
+            Label::Policy(policy) => {
+                return self.marker(POLICIES.get(policy as usize).unwrap_or(&"SCHED_UNKNOWN"));
+            }
+            Label::Address(pc) => format!("{pc:#x}"),
+            Label::Receiver(class) => {
+                let class = record::class_name(class).unwrap_or_else(|| "unknown".into());
+                return Frame::new(
+                    self.methods.intern(Method::java(&class, "", "")),
+                    FrameKind::Inlined,
+                );
+            }
+        };
+        Frame::new(self.methods.intern(Method::native("", &name)), FrameKind::Native)
     }
 
     fn java(&mut self, id: hotspot::MethodId, bci: Option<u16>, tier: Tier) -> Option<Frame> {

@@ -61,7 +61,9 @@ impl Slot {
             kind: event,
         };
         for _ in 0..copies {
-            if !queue.push((event, weight.total)) {
+            if !run.rates.admits(event.kind, clock::now) {
+                run.store.counts.limited_events.add(1);
+            } else if !queue.push((event, weight.total)) {
                 run.store.counts.dropped_events.add(1);
             }
         }

@@ -3,7 +3,10 @@
 
 mod classes;
 mod count;
+mod features;
 mod gate;
+mod label;
+mod rate;
 mod recorder;
 mod run;
 mod signal;
@@ -15,10 +18,11 @@ pub(crate) use classes::{class_id, class_name};
 pub(crate) use count::BACKLOG;
 #[expect(unused_imports)]
 pub(crate) use count::pause;
+pub(crate) use label::{Label, overflow_frame};
 pub(crate) use recorder::{
     Origin, Recorder, capture, capture_sleeper, capture_time, commit, record,
 };
 pub(crate) use run::Captured;
 pub(crate) use slot::{SKIPPED, Slot, abandon};
-pub(crate) use stack::{code_of, overflow_frame};
+
 pub(crate) use tierone_profile::jfr::Kind as Event;

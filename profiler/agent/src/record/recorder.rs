@@ -10,13 +10,14 @@ use tierone_profile::{Format, Weight, jfr};
 use tierone_unwind::{Cursor, NativeUnwinder};
 
 use super::classes;
+use super::features::{Additions, Subject};
+use super::rate::Rates;
 use super::run::{self, Captured, Run};
 use super::slot::{self, Slot};
-use super::stack::current_java_thread;
 use super::store::{Queue, Store};
 use crate::sys::process::Process;
 use crate::sys::thread::Tid;
-use crate::sys::{Mapping, cpu, guard, process};
+use crate::sys::{Mapping, clock, cpu, guard, process};
 
 const QUEUED_EVENTS: usize = 1 << 16;
 /// `malloc` is called in bursts, and its hook does not wait for room.
@@ -35,7 +36,17 @@ pub(crate) enum Origin {
 pub(crate) struct Recorder(Arc<Run>);
 
 impl Recorder {
-    pub fn open(store: Arc<Store>, options: &Options) -> io::Result<Self> {
+    pub fn open(store: Arc<Store>, options: &Options) -> Result<Self, String> {
+        let additions = Additions::prepare(options.features)?;
+        Self::reserve(store, options, additions)
+            .map_err(|error| format!("Could not reserve memory: {error}"))
+    }
+
+    fn reserve(
+        store: Arc<Store>,
+        options: &Options,
+        additions: Option<Additions>,
+    ) -> io::Result<Self> {
         let is_jfr = options.format == Some(Format::Jfr);
         let room = options.events.native_memory.map_or(QUEUED_EVENTS, |_| QUEUED_WITH_MALLOC);
         let run = Arc::new(Run {
@@ -49,6 +60,8 @@ impl Recorder {
             },
             depth: options.depth,
             by_thread: options.threads,
+            additions,
+            rates: Rates::new(&options.rate_limits, clock::now()),
             frames: Mapping::zeroed(slot::SLOTS * run::capacity(options.depth) * 8)?,
             events: is_jfr.then(|| Queue::new(room)).transpose()?,
         });
@@ -94,7 +107,7 @@ pub(crate) fn capture(origin: Origin) -> Option<Captured> {
             (Start::Call(hooks_caller(slot.run().process)?), Some(FrameKind::Native { pc }))
         }
     };
-    slot.capture(start, slot.tid(), current_java_thread(), hooked.into_iter())
+    slot.capture(start, slot.current_subject(false), hooked.into_iter())
 }
 
 /// Notes this thread and the time, for an event that has no stack.
@@ -104,7 +117,8 @@ pub(crate) fn capture_time() -> Option<Captured> {
 
 /// Stores the stack of another thread, which sleeps at `pc` and `sp`.
 pub(crate) fn capture_sleeper(tid: Tid, java_thread: u64, pc: u64, sp: u64) -> Option<Captured> {
-    Slot::enter()?.capture(Start::Asleep { pc, sp }, tid, java_thread, std::iter::empty())
+    let subject = Subject { tid, java_thread, is_on_cpu: false };
+    Slot::enter()?.capture(Start::Asleep { pc, sp }, subject, std::iter::empty())
 }
 
 /// Counts an event for a stack that was captured earlier, on any thread.

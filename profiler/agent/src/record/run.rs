@@ -6,6 +6,8 @@ use tierone_hotspot::CStack;
 use tierone_profile::jfr;
 use tierone_profile::options::StackDepth;
 
+use super::features::{self, Additions};
+use super::rate::Rates;
 use super::store::{Id, Queue, Store};
 use crate::sys::Mapping;
 use crate::sys::process::Process;
@@ -33,6 +35,8 @@ pub(super) struct Run {
     pub(super) cstack: CStack,
     pub(super) depth: StackDepth,
     pub(super) by_thread: bool,
+    pub(super) additions: Option<Additions>,
+    pub(super) rates: Rates,
     /// One buffer of frames for each slot.
     pub(super) frames: Mapping,
     pub(super) events: Option<Queue<(jfr::Event, u64)>>,
@@ -40,5 +44,5 @@ pub(super) struct Run {
 
 /// The words that a slot's buffer needs.
 pub(super) fn capacity(depth: StackDepth) -> usize {
-    KERNEL_FRAMES + OTHER_FRAMES + depth.limit
+    KERNEL_FRAMES + OTHER_FRAMES + features::MOST_FRAMES + depth.limit
 }

@@ -9,7 +9,7 @@ use tierone_profile::jfr::Kind as Event;
 
 use super::run::Captured;
 use super::slot::{Rest, Slot};
-use super::stack::current_java_thread;
+
 use crate::sys::clock;
 use crate::sys::cpu::Context;
 use crate::sys::guard;
@@ -24,7 +24,7 @@ impl Slot {
     pub fn capture_interrupted(&mut self, context: Context) -> Option<Captured> {
         match self.resting_stack() {
             Some(_) => None,
-            None => self.walk_interrupted(context, std::iter::empty()),
+            None => self.walk_interrupted(context, false, std::iter::empty()),
         }
     }
 
@@ -37,7 +37,8 @@ impl Slot {
         periods: u64,
         interval: u64,
     ) {
-        if let Some(stack) = self.resting_stack().or_else(|| self.walk_interrupted(context, kernel))
+        if let Some(stack) =
+            self.resting_stack().or_else(|| self.walk_interrupted(context, true, kernel))
         {
             let weight = Weight { samples: periods, total: periods.saturating_mul(interval) };
             self.commit(&stack, weight, Event::Execution);
@@ -57,13 +58,14 @@ impl Slot {
     fn walk_interrupted(
         &mut self,
         context: Context,
+        is_on_cpu: bool,
         kernel: impl Iterator<Item = u64>,
     ) -> Option<Captured> {
         let blocks_faults = context.blocks(libc::SIGSEGV) || context.blocks(libc::SIGBUS);
         let _faults = blocks_faults.then(guard::unblock_faults);
         let start = Start::Interrupted(&context.registers());
         let kernel = kernel.map(|pc| FrameKind::Kernel { pc });
-        let stack = self.capture(start, self.tid(), current_java_thread(), kernel)?;
+        let stack = self.capture(start, self.current_subject(is_on_cpu), kernel)?;
         let end = clock::now();
         let took = end.wrapping_sub(stack.time);
         if took > SLOW_WALK_NANOS {

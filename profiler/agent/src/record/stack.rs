@@ -2,8 +2,9 @@
 
 use tierone_hotspot::{Failure, Frame, FrameKind, Start, Walker};
 use tierone_profile::options::StackDepth;
-use tierone_symbols::CodeId;
 
+use super::features::{self, Subject};
+use super::label::Label;
 use super::run::{Captured, KERNEL_FRAMES, Run};
 use super::slot::Slot;
 use crate::jvm;
@@ -13,46 +14,45 @@ use crate::sys::guard;
 use crate::sys::process::Process;
 use crate::sys::thread::Tid;
 
-/// The payload of the `Custom` frame that stands for a stack that did not fit. Any other payload
-/// is native code.
-const OVERFLOW: u64 = (1 << 56) - 1;
-
-pub(crate) fn overflow_frame() -> u64 {
-    Frame::new(FrameKind::Custom(OVERFLOW)).to_bits()
-}
-
-/// The native code of a `Custom` frame, or `None` for the overflow frame.
-pub(crate) fn code_of(payload: u64) -> Option<CodeId> {
-    (payload != OVERFLOW).then(|| CodeId::from_bits(payload))
-}
-
-pub(super) fn current_java_thread() -> u64 {
+fn current_java_thread() -> u64 {
     jvm::get().map_or(0, jvm::Vm::current_thread)
 }
 
 impl Slot {
+    pub(super) fn current_subject(&self, is_on_cpu: bool) -> Subject {
+        Subject { tid: self.tid(), java_thread: current_java_thread(), is_on_cpu }
+    }
+
     /// `top` is what lies above the walk: kernel frames, or a hooked function.
     pub(super) fn capture(
         &mut self,
         start: Start,
-        tid: Tid,
-        java_thread: u64,
+        subject: Subject,
         top: impl Iterator<Item = FrameKind>,
     ) -> Option<Captured> {
+        let Subject { tid, java_thread, .. } = subject;
         let time = clock::now();
         let is_current = tid == self.tid();
         let (run, buffer) = self.run_and_buffer();
-        let mut top_depth = 0;
-        for (frame, kind) in as_frames(buffer).iter_mut().take(KERNEL_FRAMES).zip(top) {
+        let (frames, additions) = (as_frames(buffer), run.additions.as_ref());
+        let mut depth = 0;
+        for (frame, kind) in frames.iter_mut().take(KERNEL_FRAMES).zip(top) {
             *frame = Frame::new(kind);
             run.make_lasting(frame);
-            top_depth += 1;
+            depth += 1;
         }
-        let user_depth = run.walk(start, java_thread, as_frames(buffer.get_mut(top_depth..)?))?;
+        if let Some(additions) = additions {
+            depth += additions.above(run.process, start, frames.get_mut(depth..)?);
+        }
+        let end = frames.len().checked_sub(features::MOST_FRAMES)?;
+        depth += run.walk(start, java_thread, frames.get_mut(depth..end)?)?;
+        if let Some(additions) = additions {
+            depth += additions.below(run.process, subject, frames.get_mut(depth..)?);
+        }
         let walked = clock::now();
 
         let store = &run.store;
-        let trace = store.intern(buffer.get(..top_depth + user_depth)?);
+        let trace = store.intern(buffer.get(..depth)?);
         let mut thread = tid;
         if run.by_thread || run.events.is_some() {
             store.note_thread(tid, is_current);
@@ -126,7 +126,7 @@ impl Run {
     #[inline(never)]
     fn locate(&self, pc: u64) -> Frame {
         let Process { memory, native } = self.process;
-        Frame::new(FrameKind::Custom(native.locate(memory, pc).to_bits()))
+        Label::Code(native.locate(memory, pc)).frame()
     }
 }
 

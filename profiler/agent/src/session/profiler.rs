@@ -100,7 +100,7 @@ impl Profiler {
         let earlier = self.samples.as_ref().filter(|_| resume);
         let store = match earlier {
             Some(samples) => Arc::clone(&samples.store),
-            None => Store::new(record::overflow_frame())
+            None => Store::new(record::overflow_frame(), options.memory_limit)
                 .map_err(|error| format!("Could not reserve memory: {error}"))?
                 .into(),
         };
@@ -256,7 +256,7 @@ impl Samples {
         let counts = &self.store.counts;
         if let count @ 1.. = counts.overflows.get() {
             log::warn(&format!(
-                "The stack storage is full: {count} samples are shown as [storage_overflow]"
+                "The stack storage is full: {count} samples are shown as [storage_overflow]. memlimit sets its size"
             ));
         }
         if let count @ 1.. = counts.dropped_events.get() {

@@ -21,6 +21,7 @@ pub(super) struct Running {
     is_stopped: bool,
     store: Arc<Store>,
     keeps_live_objects: bool,
+    logs_stats: bool,
     /// Which engine serves the CPU event.
     pub cpu_engine: Option<String>,
 }
@@ -28,9 +29,9 @@ pub(super) struct Running {
 impl Running {
     pub fn start(options: &Options, store: Arc<Store>) -> Result<Self, String> {
         process::get().native.refresh();
-        let recorder = Recorder::open(Arc::clone(&store), options);
         let mut running = Self {
-            recorder: recorder.map_err(|error| format!("Could not reserve memory: {error}"))?,
+            recorder: Recorder::open(Arc::clone(&store), options)?,
+            logs_stats: options.features.stats,
             hooked: Vec::new(),
             signalled: Vec::new(),
             displaced: Vec::new(),
@@ -79,6 +80,14 @@ impl Running {
             self.forget_live_objects();
             self.sources().rev().for_each(|source| source.stop());
             self.recorder.close();
+            if self.logs_stats {
+                let (walks, nanos) =
+                    (self.store.counts.walks.get(), self.store.counts.walk_nanos.get());
+                log::info(&format!(
+                    "Collected {walks} stacks, avg time = {} ns",
+                    nanos / walks.max(1)
+                ));
+            }
         }
     }
 

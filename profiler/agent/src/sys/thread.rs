@@ -18,6 +18,21 @@ pub(crate) fn current() -> Tid {
     unsafe { libc::syscall(libc::SYS_gettid) as Tid }
 }
 
+/// The CPU that runs this thread. Signal-safe.
+pub(crate) fn current_cpu() -> Option<u32> {
+    let mut cpu = 0;
+    // SAFETY: the kernel writes one integer, and skips the arguments that are null.
+    let status = unsafe { libc::syscall(libc::SYS_getcpu, &raw mut cpu, 0usize, 0usize) };
+    (status == 0).then_some(cpu)
+}
+
+/// Such as `SCHED_BATCH`. Signal-safe.
+pub(crate) fn policy(tid: Tid) -> Option<u32> {
+    // SAFETY: takes only a number. musl's function of this name always fails.
+    let policy = unsafe { libc::syscall(libc::SYS_sched_getscheduler, tid) };
+    u32::try_from(policy & !libc::c_long::from(libc::SCHED_RESET_ON_FORK)).ok()
+}
+
 /// Every thread, in ascending order. `None` without /proc, or when file descriptors have run out.
 pub(crate) fn all() -> Option<Vec<Tid>> {
     let mut tids = Vec::new();

@@ -49,16 +49,16 @@ fn answers_questions_and_refuses_commands_out_of_turn() {
 #[test]
 fn reports_bad_and_unsupported_options_in_the_log() {
     let run = rig!().script(
-        "agent:start,interval=soon,log=bad agent:start,ttsp,log=refused \
-         agent:start,event=Thread.run,log=event agent:start,event=ctimer,loop=1s,log=loop \
-         agent:status,fdtransfer,colour=red,log=ignored agent:status,sched,loglevel=error,log=quiet",
+        "agent:start,interval=soon,log=bad agent:start,ttsp,begin=main,log=refused \
+         agent:start,event=Thread/run/,log=event agent:start,event=ctimer,loop=1s,log=loop \
+         agent:status,features=warp,colour=red,log=ignored agent:status,features=warp,loglevel=error,log=quiet",
     );
     assert_eq!(run.results(), [100, 100, 200, 200, 0, 0]);
     assert_contains(&run.read("bad"), "[ERROR] Invalid option 'interval=soon'");
-    assert_contains(&run.read("refused"), "'ttsp'");
-    assert_contains(&run.read("event"), "Unknown event 'Thread.run'");
+    assert_contains(&run.read("refused"), "ttsp sets both");
+    assert_contains(&run.read("event"), "'Thread/run/'");
     assert_contains(&run.read("loop"), "loop needs a file");
-    assert_contains(&run.read("ignored"), "[WARN] Option 'fdtransfer'");
+    assert_contains(&run.read("ignored"), "[WARN] Unknown feature: warp");
     assert_contains(&run.read("ignored"), "[WARN] Unknown argument: colour=red");
     assert_eq!(run.read("quiet"), "Profiler is not active\n");
 }

@@ -7,7 +7,7 @@ use crate::support::{assert_contains, assert_near, jdk, rigs_of};
 
 const START: &str = "start,event=ctimer,interval=5ms";
 
-fn jfr(run: &Run, arguments: &str, file: &str) -> String {
+pub fn jfr(run: &Run, arguments: &str, file: &str) -> String {
     let mut jfr = Command::new(jdk().unwrap().join("bin/jfr"));
     output_of(jfr.args(arguments.split(' ')).arg(run.path(file)))
 }
@@ -16,7 +16,7 @@ fn cpu_samples(run: &Run, file: &str) -> String {
     jfr(run, "print --events jdk.ExecutionSample --stack-depth 20", file)
 }
 
-fn occurrences(text: &str, part: &str) -> u64 {
+pub fn occurrences(text: &str, part: &str) -> u64 {
     text.matches(part).count() as u64
 }
 

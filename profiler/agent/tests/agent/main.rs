@@ -16,12 +16,14 @@ macro_rules! rig {
 mod commands;
 mod engines;
 mod events;
+mod features;
 mod handler;
 mod jfr;
 mod rig;
 mod safety;
 mod soak;
 mod support;
+mod surroundings;
 
 fn main() -> std::process::ExitCode {
     tierone_harness::run()

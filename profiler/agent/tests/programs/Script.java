@@ -8,6 +8,7 @@ import java.nio.file.Paths;
 public class Script {
     static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
     static volatile long sink;
+    static byte[] held;
 
     static void spin(long millis) {
         long end = THREADS.getCurrentThreadCpuTime() + millis * 1_000_000;
@@ -72,6 +73,7 @@ public class Script {
             case "plugin": Natives.spinInPlugin(System.getProperty("plugin"), number * 1000); break;
             case "readZeroes": Natives.readZeroes(number); break;
             case "touch": sink += new byte[number << 20].length; break;
+            case "hold": held = new byte[number << 20]; break;
             case "fault": System.out.println("caught=" + fault(number)); break;
             case "denyPerfEvents": Natives.denyPerfEvents(); break;
             case "collect": System.gc(); break;

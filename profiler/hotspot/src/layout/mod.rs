@@ -143,6 +143,10 @@ impl Layout {
         memory.u64(flag.plus(flags.address))
     }
 
+    pub(crate) fn flag(&self, memory: &impl Memory, name: &str) -> Option<bool> {
+        self.flag_address(memory, name).map(|at| memory.u8(at) == Some(1))
+    }
+
     pub(crate) fn spells(&self, memory: &impl Memory, symbol: u64, text: &str) -> bool {
         let fields = &self.methods;
         let body = symbol.plus(fields.symbol_body);

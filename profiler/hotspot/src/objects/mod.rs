@@ -3,13 +3,15 @@
 //! A collector may move them meanwhile. The old copy stays right until its place is used again,
 //! so each object's class is checked first.
 
+mod header;
 mod shapes;
 mod zgc;
 
 use std::ops::Range;
 
+pub(crate) use header::Header;
 pub(crate) use shapes::Shapes;
-use shapes::{End, Header, Narrow, References};
+use shapes::{End, References};
 use tierone_unwind::Memory;
 
 use crate::{Layout, Offset, Vm};
@@ -33,12 +35,6 @@ pub(crate) struct Chunk {
     pub parent: u64,
 }
 
-impl Narrow {
-    fn widen(self, stored: u64) -> u64 {
-        if stored == 0 { 0 } else { self.base.plus(stored << (self.shift & 63)) }
-    }
-}
-
 impl Shapes {
     fn reference(&self, memory: &impl Memory, field: u64) -> Option<u64> {
         match self.references {
@@ -58,14 +54,7 @@ impl Shapes {
 
     /// `object`, if it is of `class`.
     fn instance(&self, memory: &impl Memory, object: u64, class: u64) -> Option<u64> {
-        const CLASS_IN_MARK: u32 = 42;
-        let found = match self.header {
-            _ if object == 0 => return None,
-            Header::Plain => memory.u64(object.words(1))?,
-            Header::Narrow(narrow) => narrow.widen(memory.u32(object.words(1))?.into()),
-            Header::Compact(narrow) => narrow.widen(memory.u64(object)? >> CLASS_IN_MARK),
-        };
-        (found == class).then_some(object)
+        (self.header.class_of(memory, object)? == class).then_some(object)
     }
 
     fn virtual_thread(&self, memory: &impl Memory, thread: u64) -> Option<u64> {

@@ -5,6 +5,7 @@
 
 use tierone_unwind::Memory;
 
+use super::header::{Header, Narrow};
 use super::zgc::{self, Zgc};
 use crate::compressed::Stream;
 use crate::layout::Tables;
@@ -17,27 +18,12 @@ const FIRST_CLASS: &str = "vmClasses::_klasses[static_cast<int>(vmClassID::Objec
 const MAX_CLASSES: i64 = 256;
 const MAX_FIELDS: u32 = 256;
 
-/// A pointer that is stored in fewer bits.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Narrow {
-    pub base: u64,
-    pub shift: u32,
-}
-
 /// How a field refers to an object.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum References {
     Plain,
     Narrow(Narrow),
     Coloured(Zgc),
-}
-
-/// How an object's header names its class.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Header {
-    Plain,
-    Narrow(Narrow),
-    Compact(Narrow),
 }
 
 /// The field that says where a chunk's frames end.
@@ -85,15 +71,7 @@ impl Shapes {
     ) -> Option<Shapes> {
         let tables = &Tables::read(memory, symbol, &format!("{TYPES} {}", zgc::TYPES)).ok()?;
         let classes = Classes { layout, memory, tables };
-        let flag = |name| layout.flag_address(memory, name).map(|at| memory.u8(at) == Some(1));
-        let narrow = |owner: &str, part: &str| {
-            let field =
-                |name| tables.offset(&format!("{owner}::_{name} {owner}::{part}._{name}")).ok();
-            Some(Narrow {
-                base: memory.u64(field("base")?)?,
-                shift: memory.u32(field("shift")?)? & 63,
-            })
-        };
+        let flag = |name| layout.flag(memory, name);
         let references = if flag("UseZGC") == Some(true) {
             References::Coloured(Zgc::read(
                 layout.cpu,
@@ -102,17 +80,15 @@ impl Shapes {
                 tables,
             )?)
         } else if flag("UseCompressedOops")? {
-            References::Narrow(narrow("CompressedOops", "_narrow_oop")?)
+            References::Narrow(Narrow::read(memory, tables, "CompressedOops", "_narrow_oop")?)
         } else {
             References::Plain
         };
-        let narrow_class = || narrow("CompressedKlassPointers", "_narrow_klass");
-        let (header, array_length) = if flag("UseCompactObjectHeaders") == Some(true) {
-            (Header::Compact(narrow_class()?), 8)
-        } else if flag("UseCompressedClassPointers") != Some(false) {
-            (Header::Narrow(narrow_class()?), 12)
-        } else {
-            (Header::Plain, 16)
+        let header = Header::read(layout, memory, tables)?;
+        let array_length = match header {
+            Header::Compact(_) => 8,
+            Header::Narrow(_) => 12,
+            Header::Plain => 16,
         };
         let array_alignment = if layout.java_version < 23 { 8 } else { 4 };
 

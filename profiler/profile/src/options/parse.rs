@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::units::required;
 use super::{
-    Action, CStack, CpuEvent, Deadline, FilePattern, LogLevel, OptionError, Options, StackDepth,
-    tuning, units,
+    Action, CStack, CpuEvent, Deadline, FilePattern, JfrOptions, LogLevel, OptionError, Options,
+    StackDepth, tuning, units,
 };
 use crate::{Counter, Format, Pattern};
 
@@ -172,7 +172,9 @@ impl Parser {
             if file.as_str().to_ascii_lowercase().ends_with(".svg") {
                 return Err("SVG output is not supported: name the file .html for a flame graph");
             }
-            options.format = Format::from_extension(file.as_str()).or(Some(Format::SUMMARY));
+            let other =
+                if options.jfr == JfrOptions::default() { Format::SUMMARY } else { Format::Jfr };
+            options.format = Format::from_extension(file.as_str()).or(Some(other));
         }
         if options.action.is_none() && options.format.is_some() {
             options.action = Some(Action::Dump);

@@ -17,8 +17,9 @@ pub(crate) use virtual_threads::VirtualThreads;
 use crate::sys::thread::{self, Tid};
 
 /// Address space, of which only the part in use takes memory.
-const TRACE_BYTES: usize = 256 << 20;
-const WEIGHT_BYTES: usize = 64 << 20;
+const DEFAULT_BYTES: u64 = 320 << 20;
+const FEWEST_BYTES: u64 = 64 << 10;
+const MOST_BYTES: u64 = 32 << 30;
 const THREAD_BYTES: usize = 8 << 20;
 
 /// Which profile a sample belongs to.
@@ -106,6 +107,8 @@ pub(crate) struct Counts {
     pub overflows: Count,
     /// Events that the JFR writer had no room for.
     pub dropped_events: Count,
+    /// Events that `ratelimit` left out.
+    pub limited_events: Count,
     pub failures: [Count; Failure::ALL.len()],
 }
 
@@ -123,8 +126,9 @@ pub(crate) struct Store {
 
 impl Store {
     /// `overflow_frame` is the only frame of samples that do not fit.
-    pub fn new(overflow_frame: u64) -> io::Result<Self> {
-        Self::with_limits(overflow_frame, TRACE_BYTES, WEIGHT_BYTES)
+    pub fn new(overflow_frame: u64, limit: Option<u64>) -> io::Result<Self> {
+        let bytes = limit.unwrap_or(DEFAULT_BYTES).clamp(FEWEST_BYTES, MOST_BYTES) as usize;
+        Self::with_limits(overflow_frame, bytes / 5 * 4, bytes / 5)
     }
 
     fn with_limits(

@@ -30,6 +30,14 @@ impl Buffer {
         }
     }
 
+    pub fn strings(&mut self, texts: &[&str]) {
+        texts.iter().for_each(|text| self.string(Some(text)));
+    }
+
+    pub fn floats(&mut self, values: &[f32]) {
+        self.0.extend(values.iter().flat_map(|value| value.to_be_bytes()));
+    }
+
     /// Appends a record, whose size counts its own bytes.
     pub fn record(&mut self, type_id: u64, fields: impl FnOnce(&mut Self)) {
         let start = self.0.len();

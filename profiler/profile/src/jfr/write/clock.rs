@@ -35,6 +35,11 @@ impl Clock {
         self.ticks = chunk.start_ticks.wrapping_add(since_chunk);
     }
 
+    /// The JDK's recorder counts either nanoseconds, or the CPU's own ticks.
+    pub fn name(&self) -> &'static str {
+        if self.ticks_per_second == NANOS_PER_SECOND { "monotonic" } else { "tsc" }
+    }
+
     fn scale(&self, nanos: i128) -> u64 {
         (nanos.wrapping_mul(self.ticks_per_second.into()) / i128::from(NANOS_PER_SECOND)) as u64
     }

@@ -7,8 +7,11 @@
 mod buffer;
 mod clock;
 mod event;
+mod fact;
+mod metadata;
 mod pools;
 mod schema;
+mod settings;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -17,13 +20,15 @@ use std::os::unix::fs::FileExt;
 use buffer::Buffer;
 use clock::Clock;
 pub use event::{Event, Kind};
+pub use fact::{Fact, Jvm, Process};
 pub use pools::Constants;
 use pools::Pools;
-use schema::{Type, TypeIds};
+use schema::TypeIds;
+use settings::Settings;
 
 use super::header::{self, Header};
 use super::{POOL_RECORD, read};
-use crate::options::{ChunkLimits, CpuEvent, Events, Options, Trace};
+use crate::options::{ChunkLimits, Options};
 
 const FLUSH_BYTES: usize = 1 << 20;
 /// While flushes fail, events past this are dropped rather than fill the JVM's memory.
@@ -33,8 +38,9 @@ const MAX_WAITING_BYTES: usize = 32 << 20;
 pub struct Recording {
     file: File,
     limits: ChunkLimits,
-    /// For the settings that follow each chunk's header.
-    events: Events,
+    /// These and the lasting facts follow each chunk's header.
+    settings: Settings,
+    lasting: Vec<Fact>,
     clock: Clock,
     /// Tells this recording from others in the same file.
     id: u64,
@@ -57,7 +63,8 @@ impl Recording {
             chunk_offset: file.metadata()?.len(),
             file,
             limits: options.chunk,
-            events: options.events.clone(),
+            settings: Settings::of(options),
+            lasting: Vec::new(),
             clock,
             id: clock.since_epoch(now),
             ids: TypeIds::for_start(clock.since_epoch(now)),
@@ -95,6 +102,21 @@ impl Recording {
         self.hold(event, Some(weight));
     }
 
+    /// Holds what was so at `time` until the next flush.
+    pub fn note(&mut self, time: u64, fact: &Fact) {
+        if self.waiting.0.len() < MAX_WAITING_BYTES {
+            fact.write(time, (&self.clock, &self.ids), &mut self.waiting);
+        }
+    }
+
+    /// Like [`note`](Self::note), for what stays so. Each chunk repeats it.
+    pub fn describe(&mut self, time: u64, fact: Fact) {
+        if self.header.size != 0 {
+            self.note(time, &fact);
+        }
+        self.lasting.push(fact);
+    }
+
     fn hold(&mut self, event: &Event, weight: Option<u64>) {
         if self.waiting.0.len() < MAX_WAITING_BYTES {
             event.write(weight, (&self.clock, &self.ids), &mut self.pools.chunk, &mut self.waiting);
@@ -122,8 +144,11 @@ impl Recording {
         let mut bytes = Buffer::default();
         if header.size == 0 {
             bytes.0.extend(header.to_bytes());
-            bytes.0.extend(schema::metadata(ids, header.start_ticks, self.id));
-            write_settings(&self.events, ids, header.start_ticks, &mut bytes);
+            bytes.0.extend(metadata::metadata(ids, header.start_ticks, self.id));
+            self.settings.write(ids, header.start_ticks, self.clock.name(), &mut bytes);
+            for fact in &self.lasting {
+                fact.write(self.chunk_start, (&self.clock, ids), &mut bytes);
+            }
         }
         bytes.0.extend(&self.waiting.0);
 
@@ -169,46 +194,5 @@ impl Recording {
         let age = now.saturating_sub(self.chunk_start);
         let ChunkLimits { size: max, time } = self.limits;
         (max != 0 && size >= max) || (!time.is_zero() && u128::from(age) >= time.as_nanos())
-    }
-}
-
-/// What was sampled and how often, which a viewer needs to turn samples into time.
-fn write_settings(events: &Events, ids: &TypeIds, ticks: u64, out: &mut Buffer) {
-    let mut setting = |event: Type, name: &str, value: &dyn ToString| {
-        out.record(ids.of(Type::ActiveSetting), |out| {
-            out.ints(&[ticks, ids.of(event)]);
-            out.string(Some(name));
-            out.string(Some(&value.to_string()));
-        });
-    };
-    if let Some(cpu) = &events.cpu {
-        let name = match cpu {
-            CpuEvent::Cpu => "cpu",
-            CpuEvent::Itimer => "itimer",
-            CpuEvent::Ctimer => "ctimer",
-            CpuEvent::Perf(name) | CpuEvent::Method(name) => name,
-        };
-        setting(Type::ExecutionSample, "event", &name);
-        // As in async-profiler, 0 stands for the event's default.
-        setting(Type::ExecutionSample, "interval", &events.interval.unwrap_or(0));
-    }
-    if let Some(interval) = events.wall {
-        setting(Type::WallClockSample, "wall", &interval.as_nanos());
-    }
-    if let Some(bytes) = events.alloc {
-        setting(Type::AllocationInNewTlab, "alloc", &bytes);
-        setting(Type::AllocationInNewTlab, "live", &events.live);
-    }
-    if let Some(interval) = events.lock {
-        setting(Type::MonitorEnter, "lock", &interval.as_nanos());
-    }
-    if let Some(bytes) = events.native_memory {
-        setting(Type::Malloc, "nativemem", &bytes);
-    }
-    if let Some(interval) = events.native_lock {
-        setting(Type::NativeLock, "nativelock", &interval.as_nanos());
-    }
-    for Trace { method, threshold } in &events.trace {
-        setting(Type::MethodTrace, "trace", &format!("{method}:{}", threshold.as_nanos()));
     }
 }

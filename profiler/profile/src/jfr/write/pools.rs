@@ -1,6 +1,7 @@
 //! The constants that events refer to. Each is written once in each chunk that uses it.
 
 use super::buffer::Buffer;
+use super::fact::GC_MOMENTS;
 use super::schema::{Type, TypeIds};
 use crate::jfr::{FRAME_TYPES, KERNEL_DESCRIPTOR, NATIVE_DESCRIPTOR, THREAD_STATES};
 use crate::{Frame, FrameKind, Method, MethodId, Methods, Set, Thread};
@@ -122,6 +123,7 @@ impl Pools {
         if !self.chunk.enums_written {
             batch.names(Type::FrameKind, &FRAME_TYPES);
             batch.names(Type::ThreadState, &THREAD_STATES);
+            batch.names(Type::GcWhen, &GC_MOMENTS);
         }
         batch.pool(Type::Thread, self.chunk.threads.pending(), |out, tid| {
             write_thread(out, tid, &constants.thread(tid), constants.is_virtual(tid));
