@@ -65,7 +65,7 @@ fn has_tier(frames: &str) -> bool {
     frames.split("_[").skip(1).any(tier)
 }
 
-fn parse_frame(text: &str, methods: &mut Methods) -> Node {
+pub(crate) fn parse_frame(text: &str, methods: &mut Methods) -> Node {
     if let Some(thread) = parse_thread(text) {
         return Node::Thread(thread);
     }

@@ -10,6 +10,9 @@ pub mod jfr;
 mod model;
 mod naming;
 pub mod options;
+mod pages;
+mod reshape;
+mod timeline;
 
 pub use error::ReadError;
 pub use folded::read_collapsed;
@@ -18,6 +21,9 @@ pub use model::{
     Frame, FrameKind, Measure, Method, MethodId, Methods, Object, Profile, Sample, Thread, Weight,
 };
 pub use naming::Style;
+pub use pages::{Page, is_page, read_page};
+pub use reshape::{classify, coarsen};
+pub use timeline::Timeline;
 
 type Hasher = foldhash::fast::RandomState;
 type Map<K, V> = indexmap::IndexMap<K, V, Hasher>;

@@ -15,7 +15,7 @@ pub const HELP: &str = include_str!("help.txt");
 const DEFAULT_TAIL: f64 = 0.1;
 
 /// Each kind of event and its option.
-pub const SELECTIONS: [(Selection, &str); 7] = [
+pub const SELECTIONS: [(Selection, &str); 9] = [
     (Selection::Cpu, "cpu"),
     (Selection::CpuTime, "cpu-time"),
     (Selection::Wall, "wall"),
@@ -23,6 +23,8 @@ pub const SELECTIONS: [(Selection, &str); 7] = [
     (Selection::Live, "live"),
     (Selection::Lock, "lock"),
     (Selection::NativeMemory, "nativemem"),
+    (Selection::NativeLock, "nativelock"),
+    (Selection::Trace, "trace"),
 ];
 
 pub enum Command {
@@ -37,6 +39,8 @@ pub struct Args {
     pub format: Option<String>,
     pub diff: bool,
     pub tree: bool,
+    pub classify: bool,
+    pub grain: Option<f64>,
     pub query: Query,
     pub output: Output,
     leak: bool,
@@ -91,6 +95,7 @@ impl Args {
         Some(match name {
             "diff" => &mut self.diff,
             "tree" => &mut self.tree,
+            "classify" => &mut self.classify,
             "leak" => &mut self.leak,
             "threads" => &mut self.query.threads,
             "lines" => &mut style.lines,
@@ -132,11 +137,9 @@ impl Args {
                 "title" => output.flame_graph.title = Some(value()?),
                 "minwidth" => output.flame_graph.min_width = share(&value()?, 100.0)?,
                 "highlight" => output.flame_graph.highlight = Some(value()?),
-                "nativelock" | "trace" | "classify" | "latency" | "tag" | "grain" => {
-                    bail!(
-                        "this option of async-profiler's converter is not supported. Leave it out"
-                    )
-                }
+                "latency" => query.latency = Some(time::latency(&value()?)?),
+                "tag" => query.tag = Some(value()?),
+                "grain" => self.grain = grain(&value()?)?,
                 _ => bail!("unrecognized option. See jfrconv --help"),
             }
             Ok(())
@@ -175,6 +178,15 @@ fn state(text: &str) -> Result<String> {
     let known = ["DEFAULT", "RUNNABLE", "SLEEPING"].iter().any(|name| name.starts_with(prefix));
     ensure!(known && !prefix.is_empty(), "'{text}' is not default, runnable or sleeping");
     Ok(format!("STATE_{prefix}"))
+}
+
+/// `None` for 0, which leaves the counts as they are.
+fn grain(text: &str) -> Result<Option<f64>> {
+    match text.parse() {
+        Ok(0.0) => Ok(None),
+        Ok(grain @ 1.0..f64::INFINITY) => Ok(Some(grain)),
+        _ => bail!("'{text}' is not a number of samples, 1 or more"),
+    }
 }
 
 /// A number from 0 to `whole`, or a percentage of it.

@@ -4,9 +4,12 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use tierone_profile::jfr::{self, Query, Selection, Summary};
-use tierone_profile::{Counter, Format, Measure, Methods, Output, Profile, read_collapsed};
+use tierone_profile::{
+    Counter, Format, Measure, Methods, Output, Profile, classify, coarsen, is_page, read_collapsed,
+    read_page,
+};
 
 use crate::args::{Args, SELECTIONS};
 
@@ -14,6 +17,9 @@ pub struct Loader {
     query: Query,
     output: Output,
     methods: Methods,
+    format: Format,
+    classify: bool,
+    grain: Option<f64>,
 }
 
 impl Loader {
@@ -24,7 +30,7 @@ impl Loader {
         query.bci = output.style.bci;
         query.threads |= format == Format::Otlp;
         let methods = Methods::default();
-        Self { query, output, methods }
+        Self { query, output, methods, format, classify: args.classify, grain: args.grain }
     }
 
     /// The sum of `inputs`.
@@ -33,6 +39,12 @@ impl Loader {
         for path in inputs {
             (self.add(path, &mut profile))
                 .with_context(|| format!("Cannot read {}", path.display()))?;
+        }
+        if self.classify {
+            classify(&mut profile, &mut self.methods);
+        }
+        if let Some(grain) = self.grain {
+            coarsen(&mut profile, grain);
         }
         Ok(profile)
     }
@@ -50,8 +62,9 @@ impl Loader {
         match start {
             [0x1f, 0x8b, ..] => bail!("it is compressed. Unpack it with gunzip first"),
             [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => bail!("it is UTF-16. Save it as UTF-8"),
-            _ if start.starts_with(b"<!DOCTYPE") => {
-                bail!("HTML is not supported as input. Give the recording or a collapsed file")
+            _ if is_page(start) => {
+                self.check_needs_no_events(path)?;
+                self.add_page(reader, profile)?;
             }
             [] if named_jfr => bail!("it is empty"),
             _ if named_jfr || jfr::is_recording(start) => {
@@ -59,18 +72,48 @@ impl Loader {
                 warn(path, &summary, profile);
             }
             _ => {
-                self.output.style.annotate |= read_collapsed(reader, &mut self.methods, profile)?;
+                self.check_needs_no_events(path)?;
+                let annotated = read_collapsed(reader, &mut self.methods, profile)?;
+                ensure!(
+                    annotated || !self.classify,
+                    "--classify needs to know how frames ran. Give a recording, or profile with `ann`"
+                );
+                self.output.style.annotate |= annotated;
                 self.output.counter = Counter::Samples;
-                if self.query.from.or(self.query.to).is_some()
-                    || !self.query.states.is_empty()
-                    || self.query.selection != Selection::Samples
-                {
-                    let path = path.display();
-                    eprintln!(
-                        "[WARN] {path} is a collapsed file, so events, states and times are not filtered"
-                    );
-                }
             }
+        }
+        Ok(())
+    }
+
+    /// For an input that holds only sums.
+    fn check_needs_no_events(&self, path: &Path) -> Result<()> {
+        let query = &self.query;
+        ensure!(
+            query.latency.is_none() && query.tag.is_none(),
+            "it has no times, which --latency and --tag need. Give a JFR recording"
+        );
+        if query.from.or(query.to).is_some()
+            || !query.states.is_empty()
+            || query.selection != Selection::Samples
+        {
+            let path = path.display();
+            eprintln!(
+                "[WARN] {path} is no recording, so events, states and times are not filtered"
+            );
+        }
+        Ok(())
+    }
+
+    fn add_page(&mut self, mut reader: impl Read, profile: &mut Profile) -> Result<()> {
+        let mut bytes = Vec::new();
+        reader.read_to_end(&mut bytes)?;
+        let page = read_page(&String::from_utf8_lossy(&bytes), &mut self.methods, profile)?;
+        self.output.flame_graph.title.get_or_insert(page.title);
+        self.output.style.annotate = true;
+        self.output.counter = Counter::Samples;
+        // Only the unit is known, and the other formats would name the measure too.
+        if let (Some(measure), Format::FlameGraph | Format::Tree) = (page.measure, self.format) {
+            (profile.measure, self.output.counter) = (measure, Counter::Total);
         }
         Ok(())
     }
@@ -104,7 +147,9 @@ fn warn(path: &Path, summary: &Summary, profile: &Profile) {
             "[WARN] {path} is truncated: read {chunks} whole chunk{plural}, and left out the last {bytes} bytes"
         );
     }
-    if profile.weight().samples == 0 {
+    if summary.spans == Some(0) {
+        eprintln!("[WARN] No traced call or span of {path} passes --latency and --tag");
+    } else if profile.weight().samples == 0 {
         let held = SELECTIONS.iter().filter(|row| summary.available.contains(&row.0));
         let held: Vec<_> = held.map(|row| format!("--{}", row.1)).collect();
         let held = if held.is_empty() { "none".into() } else { held.join(", ") };

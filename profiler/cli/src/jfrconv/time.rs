@@ -1,4 +1,4 @@
-//! The values of `--from` and `--to`.
+//! The values of `--from`, `--to` and `--latency`.
 
 use std::time::{Duration, SystemTime};
 
@@ -24,6 +24,16 @@ pub fn parse(text: &str) -> Result<Option<Moment>> {
         1..EARLIEST_DATE => Some(Moment::AfterStart(span)),
         EARLIEST_DATE.. => Some(Moment::SinceEpoch(span)),
     })
+}
+
+/// Without a unit, milliseconds.
+pub fn latency(text: &str) -> Result<Duration> {
+    let units = [("ns", 1.0), ("us", 1e3), ("ms", 1e6), ("s", 1e9), ("", 1e6)];
+    (units.iter())
+        .find_map(|(unit, nanos)| Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * nanos))
+        .filter(|nanos| (0.0..f64::INFINITY).contains(nanos))
+        .map(|nanos| Duration::from_nanos(nanos.round() as u64))
+        .with_context(|| format!("'{text}' is not milliseconds, or a number with ns, us, ms or s"))
 }
 
 fn local(text: &str) -> Option<Duration> {

@@ -36,25 +36,32 @@ impl Constants for Steps {
     }
 }
 
-struct Folder(TempDir);
+pub struct Folder(TempDir);
 
 impl Folder {
     /// `a.jfr` has three chunks of a second, each with a sample and an allocation in its own step.
-    fn new() -> Self {
+    pub fn new() -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        let file = File::create(folder.0.path().join("a.jfr")).unwrap();
+        let [first, second, third] = [0, 1, 2].map(|step| {
+            let time = u64::from(step) * SECOND + SECOND / 2;
+            [Kind::Execution, Kind::Alloc { class: 0, size: 16, tlab_size: 512 }]
+                .map(|kind| Event { time, tid: 9, stack: Some(step), kind })
+        });
+        folder.record("a.jfr", &[&first, &second, &third]);
+        folder.write("b.txt", b"main;app/Main.step1 5\r\n");
+        folder
+    }
+
+    /// Each chunk takes a second.
+    pub fn record(&self, name: &str, chunks: &[&[Event]]) {
+        let file = File::create(self.0.path().join(name)).unwrap();
         let mut recording =
             Recording::new(file, &Options::parse("chunktime=1s").unwrap(), 0).unwrap();
         let mut steps = Steps::default();
-        for step in 0..3 {
-            for kind in [Kind::Execution, Kind::Alloc { class: 0, size: 16, tlab_size: 512 }] {
-                let time = u64::from(step) * SECOND + SECOND / 2;
-                recording.record(&Event { time, tid: 9, stack: Some(step), kind });
-            }
-            recording.flush(u64::from(step + 1) * SECOND, &mut steps).unwrap();
+        for (end, events) in (1..).zip(chunks) {
+            events.iter().for_each(|event| recording.record(event));
+            recording.flush(end * SECOND, &mut steps).unwrap();
         }
-        folder.write("b.txt", b"main;app/Main.step1 5\r\n");
-        folder
     }
 
     fn write(&self, name: &str, bytes: &[u8]) {
@@ -70,7 +77,7 @@ impl Folder {
         run(Command::new("sh").current_dir(&self.0).args(["-c", line, JFRCONV]))
     }
 
-    fn jfrconv(&self, words: &str) -> Ran {
+    pub fn jfrconv(&self, words: &str) -> Ran {
         run(Command::new(JFRCONV).current_dir(&self.0).args(words.split(' ')))
     }
 }
@@ -89,6 +96,11 @@ fn options_select_filter_and_name() {
         ("--to 1500000000000 a.jfr -", ""),
         ("--alloc --total --skip 1 a.jfr a.jfr -", "int[]_[i] 3072\n"),
         ("-Xmx4g -J-ea --to 900 a.jfr -", "app/Main.step0_[1] 1\n"),
+        (
+            "--classify -t --simple --to 900 a.jfr -",
+            "[main tid=9];[c1_comp]_[1];Main.step0_[1] 1\n",
+        ),
+        ("--grain 3 --alloc --total --simple a.jfr -", "Main.step1_[1];int[]_[i] 512\n"),
         ("b.txt -", "main;app/Main.step1 5\n"),
         ("--diff -I .*1 a.jfr b.txt -", "app/Main.step1 1 0\nmain;app/Main.step1 0 5\n"),
     ] {
@@ -119,6 +131,16 @@ fn outputs_are_named_after_their_inputs() {
 }
 
 #[test]
+fn a_page_is_an_input_that_keeps_its_title_and_unit() {
+    let folder = Folder::new();
+    folder.shell("$0 --alloc --total --title Heap a.jfr a.html && $0 -r a.html b.html").succeeds();
+    let page = String::from_utf8(folder.read("b.html")).unwrap();
+    assert!(page.contains("<title>Heap<") && page.contains(r#""unit":"bytes""#));
+    let stacks = folder.jfrconv("--simple -I .*2 b.html -").succeeds();
+    assert_eq!(stacks, "Main.step2_[1];int[]_[i] 512\n");
+}
+
+#[test]
 fn a_truncated_recording_gives_its_whole_chunks_and_a_warning() {
     let folder = Folder::new();
     let bytes = folder.read("a.jfr");
@@ -141,7 +163,7 @@ fn an_error_names_its_cause_and_loses_nothing() {
         ("bad.jfr out.html", "Cannot read bad.jfr: the recording is corrupt near byte"),
         ("empty.jfr out.html", "it is empty"),
         ("none.jfr out.html", "Cannot read none.jfr: No such file"),
-        ("out.html b.txt", "HTML is not supported"),
+        ("out.html b.txt", "it is HTML, but no flame graph"),
         ("a.jfr none/out.html", "Cannot write none/out.html"),
         ("-o collapsed a.jfr /dev/full", "No space left"),
         ("b.txt ./b.txt", "is an input"),
@@ -149,7 +171,11 @@ fn an_error_names_its_cause_and_loses_nothing() {
         ("a.jfr a.jfr .", "both be written"),
         ("a.jfr out.pdf", "Unknown output format 'pdf'"),
         ("-o heatmap a.jfr", "not supported"),
-        ("--classify a.jfr", "not supported"),
+        ("--classify b.txt", "needs to know how frames ran"),
+        ("--latency 5 a.jfr", "no traced calls or spans"),
+        ("--tag x b.txt", "it has no times"),
+        ("--latency 5min a.jfr", "--latency: '5min'"),
+        ("--grain -2 a.jfr", "--grain: '-2'"),
         ("--cpu --alloc a.jfr", "one kind of event"),
         ("--diff a.jfr", "two inputs"),
         ("--diff a.jfr a.jfr x.pprof", "html or collapsed"),

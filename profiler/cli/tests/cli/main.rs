@@ -5,6 +5,7 @@ mod attach;
 mod ebpf;
 mod isolation;
 mod jfrconv;
+mod latency;
 mod refusals;
 mod released;
 mod support;

@@ -60,7 +60,7 @@ pub enum Counter {
 }
 
 impl Counter {
-    fn of(self, weight: Weight) -> u64 {
+    pub(crate) fn of(self, weight: Weight) -> u64 {
         match self {
             Self::Samples => weight.samples,
             Self::Total => weight.total,

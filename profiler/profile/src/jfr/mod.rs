@@ -4,7 +4,7 @@ mod header;
 mod read;
 mod write;
 
-pub use read::{Moment, Query, Selection, Summary, read};
+pub use read::{Moment, Query, Selection, Summary, read, read_timed};
 pub use write::{Constants, Event, Fact, Jvm, Kind, Process, Recording};
 
 /// The record types that every chunk has.

@@ -4,8 +4,10 @@ extern crate tierone_harness;
 mod browser;
 mod jdk;
 mod options;
+mod pages;
 mod protobuf;
 mod recordings;
+mod reshape;
 mod support;
 mod text;
 

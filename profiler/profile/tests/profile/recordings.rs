@@ -124,6 +124,9 @@ fn random_damage_never_panics() {
             *byte = fill.unwrap_or_else(|| random.u8(..));
         }
         refused += usize::from(read(&damaged, &queries[round % 3]).is_err());
+        if round % 4 == 0 {
+            drop(read(&damaged, &Query { tag: Some("a".into()), ..Query::default() }));
+        }
     }
     assert!(refused > 200, "only {refused} were refused");
 }

@@ -2,9 +2,9 @@
 
 use super::input::{Input, Result};
 use super::schema::Schema;
-use crate::ReadError;
 use crate::jfr::header::{self, Header};
 use crate::jfr::{METADATA_RECORD, POOL_RECORD};
+use crate::{Map, ReadError};
 
 pub(super) struct Chunk {
     start: u64,
@@ -12,7 +12,7 @@ pub(super) struct Chunk {
 }
 
 impl Chunk {
-    pub fn first_record(&self) -> u64 {
+    fn first_record(&self) -> u64 {
         self.start + header::SIZE as u64
     }
 
@@ -20,14 +20,44 @@ impl Chunk {
         self.start + self.header.size
     }
 
-    pub fn last_pool(&self) -> u64 {
-        self.start + self.header.last_pool
-    }
-
     pub fn schema(&self, input: &mut Input) -> Result<Schema> {
         match input.record(self.start + self.header.metadata, self.end())? {
             (METADATA_RECORD, _) => Schema::read(input),
             _ => Err(input.corrupt("the metadata is not where the header says")),
+        }
+    }
+
+    /// Calls `read` at the fields of each event whose type has a decoder. `decoders` must have an
+    /// entry for every type. Returns where the records of constants start.
+    #[inline]
+    pub fn events<D>(
+        &self,
+        input: &mut Input,
+        decoders: &mut Map<u64, Option<D>>,
+        mut read: impl FnMut(&mut Input, &mut D) -> Result<()>,
+    ) -> Result<Vec<u64>> {
+        let mut pool_records = Vec::new();
+        let mut last_type = (METADATA_RECORD, None);
+        let mut start = self.first_record();
+        while start < self.end() {
+            let (type_id, end) = input.record(start, self.end())?;
+            // Events of one type come in runs.
+            if last_type.0 != type_id {
+                last_type = (type_id, decoders.get_index_of(&type_id));
+            }
+            match last_type.1.map(|index| &mut decoders[index]) {
+                Some(Some(decoder)) => read(input, decoder)?,
+                None if type_id == POOL_RECORD => pool_records.push(start),
+                None if type_id > POOL_RECORD => {
+                    return Err(input.corrupt("an event's type is not in the metadata"));
+                }
+                _ => {}
+            }
+            start = end;
+        }
+        match pool_records.contains(&(self.start + self.header.last_pool)) {
+            true => Ok(pool_records),
+            false => Err(input.corrupt("the constants are not where the header says")),
         }
     }
 }

@@ -2,9 +2,10 @@
 
 use super::input::{Input, Result};
 use super::schema::{Plan, Schema, Values};
+use super::spans::Busy;
+use super::ticks::Ticks;
 use super::{Chunk, Query, Selection};
-use crate::jfr::{METADATA_RECORD, POOL_RECORD};
-use crate::{Map, Weight};
+use crate::{Map, Timeline, Weight};
 
 /// What an event type is to us.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,10 +21,12 @@ pub(super) enum Source {
     Lock,
     Malloc,
     Free,
+    NativeLock,
+    Trace,
 }
 
 /// Each event type, and the field that holds its total. Of two, the later counts where it exists.
-const SOURCES: [(&str, Source, &str); 12] = [
+const SOURCES: [(&str, Source, &str); 14] = [
     ("jdk.ExecutionSample", Source::Execution, ""),
     ("jdk.NativeMethodSample", Source::InNative, ""),
     ("jdk.CPUTimeSample", Source::CpuTime, ""),
@@ -36,6 +39,8 @@ const SOURCES: [(&str, Source, &str); 12] = [
     ("jdk.ThreadPark", Source::Lock, "duration|weight"),
     ("profiler.Malloc", Source::Malloc, "size|weight"),
     ("profiler.Free", Source::Free, ""),
+    ("profiler.NativeLock", Source::NativeLock, "duration|weight"),
+    ("jdk.MethodTrace", Source::Trace, "duration"),
 ];
 
 impl Source {
@@ -49,6 +54,8 @@ impl Source {
             Self::Live => Selection::Live,
             Self::Lock => Selection::Lock,
             Self::Malloc | Self::Free => Selection::NativeMemory,
+            Self::NativeLock => Selection::NativeLock,
+            Self::Trace => Selection::Trace,
         }
     }
 
@@ -71,7 +78,7 @@ pub(super) struct Site {
     pub source: Source,
     pub stack: u64,
     pub thread: u64,
-    /// The class, or for a sample the thread's state.
+    /// The class, the traced method, or for a sample the thread's state.
     pub detail: u64,
 }
 
@@ -103,6 +110,12 @@ pub(super) struct Events {
     pub sources: Vec<Source>,
 }
 
+/// Which moments count. Times are nanoseconds since the epoch.
+pub(super) struct Scope<'a> {
+    pub window: Option<(i64, i64)>,
+    pub busy: Option<Busy<'a>>,
+}
+
 struct Decoder {
     source: Source,
     plan: Option<Plan>,
@@ -117,9 +130,10 @@ fn decoders(schema: &Schema, query: &Query) -> Map<u64, Option<Decoder>> {
             "startTime",
             "stackTrace",
             "sampledThread|eventThread",
-            "state|objectClass|monitorClass|parkedClass",
+            "state|objectClass|monitorClass|parkedClass|method",
             total,
             "address",
+            "timeSpan",
         ];
         Some(Decoder {
             source,
@@ -132,69 +146,100 @@ fn decoders(schema: &Schema, query: &Query) -> Map<u64, Option<Decoder>> {
 }
 
 impl Events {
-    /// `window` is in nanoseconds since the epoch.
+    /// The marks that it adds to `timeline` have an index into `sites` as their stack.
     pub fn read(
         input: &mut Input,
         chunk: &Chunk,
         schema: &Schema,
         query: &Query,
-        window: Option<(i64, i64)>,
+        scope: &Scope,
+        mut timeline: Option<&mut Timeline>,
     ) -> Result<Self> {
         let mut events = Self::default();
         let mut decoders = decoders(schema, query);
-        let mut last_type = (METADATA_RECORD, None);
-        let mut start = chunk.first_record();
-        while start < chunk.end() {
-            let (type_id, end) = input.record(start, chunk.end())?;
-            // Events of one type come in runs.
-            if last_type.0 != type_id {
-                last_type = (type_id, decoders.get_index_of(&type_id));
+        let is_timed = scope.window.is_some()
+            || scope.busy.is_some()
+            || timeline.is_some()
+            || query.leaks.is_some();
+        events.pool_records = chunk.events(input, &mut decoders, |input, decoder| {
+            decoder.seen = true;
+            let Some(plan) = &decoder.plan else { return Ok(()) };
+            schema.values(input, plan, &mut decoder.values)?;
+            match is_timed {
+                true => events.add_timed(decoder, chunk, query, scope, timeline.as_deref_mut()),
+                false => drop(events.add(decoder.site(query), decoder.weight(chunk))),
             }
-            match last_type.1.map(|index| &mut decoders[index]) {
-                Some(Some(decoder)) => {
-                    decoder.seen = true;
-                    if let Some(plan) = &decoder.plan {
-                        schema.values(input, plan, &mut decoder.values)?;
-                        let time = || chunk.header.time(decoder.values.ints[0]);
-                        if window.is_none_or(|(from, to)| (from..=to).contains(&time())) {
-                            events.add(decoder, chunk, query);
-                        }
-                    }
-                }
-                None if type_id == POOL_RECORD => events.pool_records.push(start),
-                None if type_id > POOL_RECORD => {
-                    return Err(input.corrupt("an event's type is not in the metadata"));
-                }
-                _ => {}
-            }
-            start = end;
-        }
+            Ok(())
+        })?;
         let seen = decoders.into_values().flatten().filter(|decoder| decoder.seen);
         events.sources = seen.map(|decoder| decoder.source).collect();
         Ok(events)
     }
 
+    fn add_timed(
+        &mut self,
+        decoder: &Decoder,
+        chunk: &Chunk,
+        query: &Query,
+        scope: &Scope,
+        mut timeline: Option<&mut Timeline>,
+    ) {
+        let [start, _, thread, _, size, address, span, ..] = decoder.values.ints;
+        let (site, weight) = (decoder.site(query), decoder.weight(chunk));
+        let (time, span) = (chunk.header.time(start), chunk.header.nanos(span as i64));
+        let window = scope.window.unwrap_or((i64::MIN, i64::MAX));
+        let Some(ticks) = Ticks::new(time, span, weight.samples).within(window) else { return };
+        let mut keep = |part: Ticks| match site.source {
+            Source::Free => self.heap_calls.push(HeapCall { time, address, size, site: None }),
+            Source::Malloc if query.leaks.is_some() => {
+                let site = Some(self.add(site, Weight::default()));
+                self.heap_calls.push(HeapCall { time, address, size, site });
+            }
+            source => {
+                let total = if source == Source::Wall { part.count } else { weight.total };
+                let weight = Weight { samples: part.count, total };
+                let index = self.add(site, weight);
+                if let Some(timeline) = &mut timeline {
+                    timeline.add(index, (part.first, part.last), weight);
+                }
+            }
+        };
+        match &scope.busy {
+            // Memory is no leak for being freed after the span, or by another thread.
+            Some(busy) if site.source != Source::Free => busy.parts(thread, ticks).for_each(keep),
+            _ => keep(ticks),
+        }
+    }
+
+    /// Returns the site's index.
     #[inline]
-    fn add(&mut self, decoder: &Decoder, chunk: &Chunk, query: &Query) {
-        let [ticks, stack, thread, detail, total, address, ..] = decoder.values.ints;
-        let source = decoder.source;
-        let site = Site { source, stack, thread: if query.threads { thread } else { 0 }, detail };
-        let (samples, total) = match source {
+    fn add(&mut self, site: Site, weight: Weight) -> u32 {
+        let Some((index, _, sum)) = self.sites.get_full_mut(&site) else {
+            return self.sites.insert_full(site, weight).0 as u32;
+        };
+        *sum += weight;
+        index as u32
+    }
+}
+
+impl Decoder {
+    #[inline]
+    fn site(&self, query: &Query) -> Site {
+        let [_, stack, thread, detail, ..] = self.values.ints;
+        Site { source: self.source, stack, thread: if query.threads { thread } else { 0 }, detail }
+    }
+
+    #[inline]
+    fn weight(&self, chunk: &Chunk) -> Weight {
+        let [_, _, _, _, total, ..] = self.values.ints;
+        let (samples, total) = match self.source {
             Source::Execution | Source::InNative | Source::CpuTime => (1, 1),
             Source::Wall => (total, total),
-            Source::Lock => (1, chunk.header.nanos(total as i64).max(0) as u64),
-            Source::Malloc | Source::Free if query.leaks.is_some() => {
-                let site = (source == Source::Malloc)
-                    .then(|| self.sites.insert_full(site, Weight::default()).0 as u32);
-                let (time, size) = (chunk.header.time(ticks), total);
-                return self.heap_calls.push(HeapCall { time, address, size, site });
+            Source::Lock | Source::NativeLock | Source::Trace => {
+                (1, chunk.header.nanos(total as i64).max(0) as u64)
             }
             _ => (1, total),
         };
-        let weight = Weight { samples, total };
-        match self.sites.get_mut(&site) {
-            Some(sum) => *sum += weight,
-            None => drop(self.sites.insert(site, weight)),
-        }
+        Weight { samples, total }
     }
 }

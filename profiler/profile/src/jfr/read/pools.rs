@@ -2,9 +2,9 @@
 
 use std::mem::take;
 
-use super::Query;
 use super::input::{Input, Result};
 use super::schema::{SLOTS, Schema, Type, Values};
+use super::{Chunk, Query};
 use crate::jfr::{FRAME_TYPES, KERNEL_DESCRIPTOR, NATIVE_DESCRIPTOR};
 use crate::{Frame, FrameKind, Map, Method, Methods, Set, Thread};
 
@@ -31,7 +31,10 @@ pub(super) struct Pools {
     pub stacks: Map<u64, Box<[u32]>>,
     pub frames: Set<RawFrame>,
     pub states: Map<u64, String>,
-    threads: Map<u64, Thread>,
+    pub threads: Map<u64, Thread>,
+    pub virtual_threads: Set<u64>,
+    /// Only when a tag is looked for.
+    pub strings: Map<u64, String>,
     symbols: Map<u64, String>,
     frame_types: Map<u64, String>,
     /// Each class's name symbol.
@@ -41,8 +44,22 @@ pub(super) struct Pools {
 }
 
 impl Pools {
+    pub fn read_all(
+        &mut self,
+        input: &mut Input,
+        chunk: &Chunk,
+        records: &[u64],
+        schema: &Schema,
+        query: &Query,
+    ) -> Result<()> {
+        records.iter().try_for_each(|&start| {
+            input.record(start, chunk.end())?;
+            self.read(input, schema, query)
+        })
+    }
+
     /// Reads the rest of a pool record.
-    pub fn read(&mut self, input: &mut Input, schema: &Schema, query: &Query) -> Result<()> {
+    fn read(&mut self, input: &mut Input, schema: &Schema, query: &Query) -> Result<()> {
         let (_ticks, _duration, _to_previous) = (input.int()?, input.int()?, input.int()?);
         let _flags = input.byte()?;
         for _ in 0..input.count()? {
@@ -76,11 +93,18 @@ impl Pools {
                     })
                 }
                 "java.lang.Thread" => entries(
-                    &["javaName", "osName", "osThreadId", "javaThreadId"],
+                    &["javaName", "osName", "osThreadId", "javaThreadId", "virtual"],
                     &mut |key, values| {
                         self.threads.insert(key, thread(values));
+                        self.virtual_threads.extend((values.ints[4] != 0).then_some(key));
                     },
                 ),
+                "java.lang.String" if query.tag.is_some() => {
+                    (0..input.count()?).try_for_each(|_| {
+                        self.strings.insert(input.int()?, input.string()?);
+                        Ok(())
+                    })
+                }
                 "jdk.types.StackTrace" => self.read_stacks(input, schema, declared, query),
                 _ => (0..input.count()?)
                     .try_for_each(|_| input.int().and_then(|_| schema.skip(input, type_id))),
@@ -156,6 +180,12 @@ impl Pools {
             line: raw.line,
             bci: raw.bci,
         }
+    }
+
+    /// The JDK names a traced method apart from its stack, which ends in the caller.
+    pub fn traced(&self, key: u64, methods: &mut Methods) -> Option<Frame> {
+        let method = self.methods.contains_key(&key).then(|| self.method(key))?;
+        Some(Frame::new(methods.intern(method), FrameKind::Compiled))
     }
 
     fn method(&self, key: u64) -> Method {

@@ -16,6 +16,9 @@ pub enum Selection {
     Live,
     Lock,
     NativeMemory,
+    NativeLock,
+    /// Calls of traced methods.
+    Trace,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +50,10 @@ pub struct Query {
     pub leaks: Option<f64>,
     pub from: Option<Moment>,
     pub to: Option<Moment>,
+    /// Keep only what a thread did inside a traced call or a span that took this long or longer.
+    pub latency: Option<Duration>,
+    /// Keep only what a thread did inside a span with this tag.
+    pub tag: Option<String>,
     pub threads: bool,
     pub lines: bool,
     pub bci: bool,

@@ -171,6 +171,7 @@ impl Schema {
         for step in &plan.0 {
             match (step.encoding, step.array) {
                 (Encoding::Int, false) => values.ints[step.slot] = input.int()?,
+                (Encoding::Fixed(1), false) => values.ints[step.slot] = input.byte()?.into(),
                 (Encoding::Text, false) => values.texts[step.slot] = input.string()?,
                 (_, true) if step.slot < SLOTS => {
                     (0..input.count()?).try_for_each(|_| element(input))?;
