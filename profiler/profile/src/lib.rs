@@ -16,7 +16,9 @@ mod timeline;
 
 pub use error::ReadError;
 pub use folded::read_collapsed;
-pub use format::{Counter, Filter, FlameGraph, Format, Output, Pattern, write, write_diff};
+pub use format::{
+    Counter, Filter, FlameGraph, Format, Output, Pattern, write, write_diff, write_heat_map,
+};
 pub use model::{
     Frame, FrameKind, Measure, Method, MethodId, Methods, Object, Profile, Sample, Thread, Weight,
 };

@@ -13,7 +13,6 @@ pub struct Timeline {
 
 /// One event. A recording has millions, so it is small.
 #[derive(Clone, Copy, Debug)]
-#[expect(dead_code)]
 pub(crate) struct Mark {
     /// Nanoseconds since the epoch.
     pub time: i64,

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use tierone_profile::jfr::{self, Query, Selection, Summary};
 use tierone_profile::{
-    Counter, Format, Measure, Methods, Output, Profile, classify, coarsen, is_page, read_collapsed,
-    read_page,
+    Counter, Format, Measure, Methods, Output, Profile, Timeline, classify, coarsen, is_page,
+    read_collapsed, read_page,
 };
 
 use crate::args::{Args, SELECTIONS};
+use crate::jobs::Job;
 
 pub struct Loader {
     query: Query,
@@ -20,17 +21,29 @@ pub struct Loader {
     format: Format,
     classify: bool,
     grain: Option<f64>,
+    /// Only for a heat map.
+    timeline: Option<Timeline>,
 }
 
 impl Loader {
-    pub fn new(args: &Args, format: Format) -> Self {
+    pub fn new(args: &Args, job: &Job) -> Self {
+        let format = job.format;
         let (mut query, output) = (args.query.clone(), args.output.clone());
         let has_fields = matches!(format, Format::Pprof | Format::Otlp);
         query.lines = output.style.lines || has_fields;
         query.bci = output.style.bci;
         query.threads |= format == Format::Otlp;
         let methods = Methods::default();
-        Self { query, output, methods, format, classify: args.classify, grain: args.grain }
+        let timeline = job.heat_map.then(|| Timeline::new(output.counter));
+        Self {
+            query,
+            output,
+            methods,
+            format,
+            classify: args.classify,
+            grain: args.grain,
+            timeline,
+        }
     }
 
     /// The sum of `inputs`.
@@ -49,9 +62,9 @@ impl Loader {
         Ok(profile)
     }
 
-    /// The methods of all that was loaded, and the settings as those inputs need them.
-    pub fn finish(self) -> (Methods, Output) {
-        (self.methods, self.output)
+    /// The methods of all that was loaded, the settings as those inputs need them, and the times.
+    pub fn finish(self) -> (Methods, Output, Option<Timeline>) {
+        (self.methods, self.output, self.timeline)
     }
 
     fn add(&mut self, path: &Path, profile: &mut Profile) -> Result<()> {
@@ -89,8 +102,8 @@ impl Loader {
     fn check_needs_no_events(&self, path: &Path) -> Result<()> {
         let query = &self.query;
         ensure!(
-            query.latency.is_none() && query.tag.is_none(),
-            "it has no times, which --latency and --tag need. Give a JFR recording"
+            query.latency.is_none() && query.tag.is_none() && self.timeline.is_none(),
+            "it has no times, which --latency, --tag and a heat map need. Give a JFR recording"
         );
         if query.from.or(query.to).is_some()
             || !query.states.is_empty()
@@ -123,13 +136,14 @@ impl Loader {
         mut reader: BufReader<File>,
         profile: &mut Profile,
     ) -> Result<Summary> {
+        let Self { query, methods, timeline, .. } = self;
         let summary = if reader.stream_position().is_ok() {
-            jfr::read(reader.into_inner(), &self.query, &mut self.methods, profile)?
+            jfr::read_timed(reader.into_inner(), query, methods, profile, timeline.as_mut())?
         } else {
             // A chunk's constants follow its events, and a pipe cannot go back.
             let mut bytes = Vec::new();
             reader.read_to_end(&mut bytes)?;
-            jfr::read(Cursor::new(bytes), &self.query, &mut self.methods, profile)?
+            jfr::read_timed(Cursor::new(bytes), query, methods, profile, timeline.as_mut())?
         };
         self.output.style.annotate = true;
         if matches!(profile.measure, Measure::Cpu | Measure::Wall | Measure::Unknown) {

@@ -15,6 +15,8 @@ pub struct Job {
     pub output: PathBuf,
     pub format: Format,
     pub gzip: bool,
+    /// If so, `format` is the view that it opens on.
+    pub heat_map: bool,
 }
 
 pub fn plan(args: &Args) -> Result<Vec<Job>> {
@@ -29,12 +31,19 @@ pub fn plan(args: &Args) -> Result<Vec<Job>> {
     );
     let name = args.format.clone().unwrap_or_else(|| format_name(output));
     let (format, gzip) = format(&name, args.tree)?;
+    let heat_map = name.eq_ignore_ascii_case("heatmap");
+    ensure!(
+        !heat_map || !args.diff,
+        "--diff writes html or collapsed. A heat map compares ranges of one recording by itself"
+    );
+    ensure!(!heat_map || args.grain.is_none(), "A heat map keeps every sample. Leave out --grain");
     ensure!(
         !args.diff || !matches!(format, Format::Pprof | Format::Otlp),
         "--diff writes html or collapsed"
     );
 
-    let job = |inputs: &[PathBuf], output| Job { inputs: inputs.into(), output, format, gzip };
+    let job =
+        |inputs: &[PathBuf], output| Job { inputs: inputs.into(), output, format, gzip, heat_map };
     let in_folder = |inputs: &[PathBuf]| {
         let stem = inputs[inputs.len() - 1].file_stem().unwrap_or_default().to_string_lossy();
         let middle = if args.diff { ".diff" } else { "" };
@@ -62,14 +71,11 @@ fn format_name(output: &Path) -> String {
 fn format(name: &str, tree: bool) -> Result<(Format, bool)> {
     let name = name.to_ascii_lowercase();
     let format = match name.as_str() {
-        "html" | "htm" | "flamegraph" if !tree => Format::FlameGraph,
-        "html" | "htm" | "flamegraph" | "tree" => Format::Tree,
+        "html" | "htm" | "flamegraph" | "heatmap" if !tree => Format::FlameGraph,
+        "html" | "htm" | "flamegraph" | "heatmap" | "tree" => Format::Tree,
         "collapsed" | "folded" | "txt" | "csv" => Format::Collapsed,
         "pprof" | "pb" | "pb.gz" | "pprof.gz" | "gz" => Format::Pprof,
         "otlp" => Format::Otlp,
-        "heatmap" => bail!(
-            "The heat map is not supported. Use html, with --from and --to for a span of time"
-        ),
         _ => bail!(
             "Unknown output format '{name}'. The last name is the output: end it in .html, \
              .collapsed, .pprof, .pb.gz or .otlp, name a folder, or use -o"

@@ -14,6 +14,7 @@ use anyhow::Result;
 use args::{Args, Command};
 use input::Loader;
 use jobs::Job;
+use tierone_profile::{write, write_diff, write_heat_map};
 
 fn main() -> ExitCode {
     let Err(error) = run() else {
@@ -40,13 +41,14 @@ fn run() -> Result<()> {
 fn convert(job: &Job, args: &Args) -> Result<()> {
     let started = Instant::now();
     let target = output::Target::create(&job.output)?;
-    let mut loader = Loader::new(args, job.format);
+    let mut loader = Loader::new(args, job);
     let (base, inputs) = job.inputs.split_at(usize::from(args.diff));
     let (base, profile) = (loader.load(base)?, loader.load(inputs)?);
-    let (methods, output) = loader.finish();
-    target.write(job.gzip, |out| match args.diff {
-        true => tierone_profile::write_diff(&base, &profile, &methods, job.format, &output, out),
-        false => tierone_profile::write(&profile, &methods, job.format, &output, out),
+    let (methods, output, timeline) = loader.finish();
+    target.write(job.gzip, |out| match timeline {
+        Some(timeline) => write_heat_map(&profile, timeline, &methods, &output, args.tree, out),
+        None if args.diff => write_diff(&base, &profile, &methods, job.format, &output, out),
+        None => write(&profile, &methods, job.format, &output, out),
     })?;
     if !output::is_stdout(&job.output) {
         let inputs: Vec<_> = job.inputs.iter().map(|path| path.to_string_lossy()).collect();

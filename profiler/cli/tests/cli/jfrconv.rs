@@ -141,6 +141,18 @@ fn a_page_is_an_input_that_keeps_its_title_and_unit() {
 }
 
 #[test]
+fn a_heat_map_has_the_events_that_the_options_choose() {
+    let folder = Folder::new();
+    folder.jfrconv("-o heatmap --alloc --classify --from 1000 -X .*2 a.jfr").succeeds();
+    let page = String::from_utf8(folder.read("a.html")).unwrap();
+    for part in ["<title>Allocation", "[c1_comp]", "step1", r#""ticks":200,"nodes":4,"events":1,"#]
+    {
+        assert!(page.contains(part), "{part}");
+    }
+    folder.jfrconv("a.html -").ends(1, "it is a heat map");
+}
+
+#[test]
 fn a_truncated_recording_gives_its_whole_chunks_and_a_warning() {
     let folder = Folder::new();
     let bytes = folder.read("a.jfr");
@@ -170,7 +182,9 @@ fn an_error_names_its_cause_and_loses_nothing() {
         ("-o html bad.jfr a.jfr", "or a recording"),
         ("a.jfr a.jfr .", "both be written"),
         ("a.jfr out.pdf", "Unknown output format 'pdf'"),
-        ("-o heatmap a.jfr", "not supported"),
+        ("-o heatmap b.txt", "it has no times"),
+        ("-o heatmap --diff a.jfr a.jfr", "compares ranges of one recording"),
+        ("-o heatmap --grain 2 a.jfr", "Leave out --grain"),
         ("--classify b.txt", "needs to know how frames ran"),
         ("--latency 5 a.jfr", "no traced calls or spans"),
         ("--tag x b.txt", "it has no times"),

@@ -3,6 +3,7 @@
 mod collapsed;
 mod diff;
 mod filter;
+mod heat;
 mod html;
 mod otlp;
 mod pprof;
@@ -14,6 +15,7 @@ use std::io::{self, BufWriter, Write};
 
 pub use diff::write_diff;
 pub use filter::{Filter, Pattern};
+pub use heat::write_heat_map;
 use view::View;
 
 use crate::{Methods, Profile, Style, Weight};

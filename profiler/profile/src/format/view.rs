@@ -19,21 +19,31 @@ pub(super) struct View<'a> {
 
 impl<'a> View<'a> {
     pub fn new(profile: &'a Profile, methods: &Methods, style: Style, filter: &Filter) -> Self {
+        let mut view = Self::named(profile, methods, style);
+        let weighed = |(place, stack)| (stack, profile.stacks[place]);
+        view.stacks = view.kept(filter).into_iter().map(weighed).collect();
+        view.stacks.sort_unstable_by(|a, b| compare(&view.ranks, a.0, b.0));
+        view
+    }
+
+    /// Only the names. It has no stacks.
+    pub fn named(profile: &'a Profile, methods: &Methods, style: Style) -> Self {
         let labels: Vec<_> =
             (profile.nodes.iter()).map(|node| style.label(node, methods)).collect();
-        let included = matching(&labels, &filter.include);
-        let excluded = matching(&labels, &filter.exclude);
+        Self { profile, ranks: ranks(&labels), labels, stacks: Vec::new() }
+    }
+
+    /// What `filter` leaves of the profile's stacks, each with its place there.
+    pub fn kept(&self, filter: &Filter) -> Vec<(usize, &'a [u32])> {
+        let included = matching(&self.labels, &filter.include);
+        let excluded = matching(&self.labels, &filter.exclude);
         let any = |stack: &[u32], hits: &[bool]| stack.iter().any(|&node| hits[node as usize]);
-        let mut stacks: Vec<_> = (profile.stacks.iter())
-            .map(|(stack, weight)| (&**stack, *weight))
-            .filter(|(stack, _)| stack.len() > filter.skip)
-            .filter(|(stack, _)| filter.include.is_empty() || any(stack, &included))
-            .filter(|(stack, _)| filter.exclude.is_empty() || !any(stack, &excluded))
-            .map(|(stack, weight)| (&stack[filter.skip..], weight))
-            .collect();
-        let ranks = ranks(&labels);
-        stacks.sort_unstable_by(|a, b| compare(&ranks, a.0, b.0));
-        Self { profile, labels, ranks, stacks }
+        (self.profile.stacks.keys().enumerate())
+            .filter(|(_, stack)| stack.len() > filter.skip)
+            .filter(|(_, stack)| filter.include.is_empty() || any(stack, &included))
+            .filter(|(_, stack)| filter.exclude.is_empty() || !any(stack, &excluded))
+            .map(|(place, stack)| (place, &stack[filter.skip..]))
+            .collect()
     }
 
     pub fn label(&self, node: u32) -> &Label {

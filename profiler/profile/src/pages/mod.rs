@@ -44,6 +44,7 @@ pub fn read_page(
 ) -> Result<Page, ReadError> {
     let invalid = |problem: &str| ReadError::Invalid(format!("{problem}. Give the recording"));
     let graph = match (html.contains(ours::SIGN), html.contains(theirs::SIGN)) {
+        _ if html.contains(ours::HEAT_MAP) => return Err(invalid("it is a heat map")),
         (true, _) => ours::graph(html),
         (_, true) => theirs::graph(html),
         _ => return Err(invalid("it is HTML, but no flame graph of ours or async-profiler's")),

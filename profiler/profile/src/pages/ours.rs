@@ -4,6 +4,7 @@ use super::{Bar, Graph, between, main_kind};
 use crate::FrameKind;
 
 pub(super) const SIGN: &str = r#"<script id="nodes" type="text/plain">"#;
+pub(super) const HEAT_MAP: &str = r#"<section id="timeline""#;
 
 pub(super) fn graph(html: &str) -> Option<Graph<'_>> {
     let json = |id| between(html, &format!(r#"id="{id}" type="application/json">"#), "</script>");

@@ -8,7 +8,7 @@ use tierone_profile::*;
 use crate::support::{output_of, parse_collapsed, render};
 
 /// Runs each step's script on the page, and compares what it gives with the step's text.
-fn check(page: Vec<u8>, steps: &[(&str, &str)]) {
+pub fn check(page: Vec<u8>, steps: &[(&str, &str)]) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("page.html");
     let script: String =

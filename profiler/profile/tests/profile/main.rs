@@ -2,6 +2,7 @@
 extern crate tierone_harness;
 
 mod browser;
+mod heat_map;
 mod jdk;
 mod options;
 mod pages;

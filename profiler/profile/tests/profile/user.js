@@ -33,10 +33,56 @@ const press = key => document.body.dispatchEvent(new KeyboardEvent("keydown", { 
 const treeRows = () => [...document.querySelectorAll("#tree .name")].map(name => name.textContent).join(",");
 
 function find(text) {
+  if (!byId("search").dispatchEvent(new KeyboardEvent("keydown", { key: "a", bubbles: true, cancelable: true }))) return "cannot type";
   byId("search").value = text;
   byId("search").dispatchEvent(new Event("input"));
   return byId("matched").textContent;
 }
+
+// Keys go where the focus is.
+function type(...keys) {
+  for (const key of keys) {
+    document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key: key.replace("Shift ", ""), shiftKey: key.startsWith("Shift "), bubbles: true }));
+  }
+}
+
+const shown = () => `${byId("range").textContent}: ${byId("summary").textContent}`;
+
+// Where a second is on the map of an hour, as it opens.
+function cellPlace(second) {
+  const [box, strip] = ["map", "strip"].map(id => byId(id).getBoundingClientRect());
+  const x = strip.left - box.left + (Math.floor(second / 30) + 0.5) * strip.width / 120;
+  return { x, y: 17 + (second % 30 + 0.4) * (box.height - 18) / 30, box };
+}
+
+function onMap(type, second, keys) {
+  const { x, y, box } = cellPlace(second);
+  byId("map").dispatchEvent(new MouseEvent(type, { clientX: box.left + x, clientY: Math.round(box.top + y), bubbles: true, ...keys }));
+}
+
+const drag = (from, to, keys) => [["mousedown", from], ["mousemove", to], ["mouseup", to]].forEach(([type, second]) => onMap(type, second, keys));
+
+function cellTip(second) {
+  onMap("mousemove", second);
+  return [...byId("tip").childNodes].map(node => node.textContent.split("\n")[0]).join("\n");
+}
+
+function cellColour(second) {
+  const { x, y } = cellPlace(second), [red, green, blue] = byId("map").getContext("2d").getImageData(x, y, 1, 1).data;
+  if (Math.abs(red - blue) < 15 && Math.abs(red - green) < 15) return "grey";
+  return green < blue - 40 ? "magenta" : green > 150 ? "pale" : "strong";
+}
+
+// Every stack of the graph. The window cannot show them all, so these two ask the page's model.
+function stacks() {
+  const lines = (frame, path) => [
+    ...frame.own > 0 ? [`${path.join(";")} ${frame.own}`] : [],
+    ...frame.children().flatMap(child => lines(child, [...path, names[child.name]])),
+  ];
+  return lines(roots.false, []).sort().join(",");
+}
+
+const cellsAddUp = () => [1, 7, 1000].every(size => sumCells(size).reduce((a, b) => a + b) === whole);
 
 function report(steps) {
   try {

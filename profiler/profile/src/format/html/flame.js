@@ -93,7 +93,7 @@ const flame = (() => {
     if (!state.reverse && frame.own > 0) lines.push(`Self: ${amount(frame.own)}, ${percent(frame.own)}`);
     if (settings.diff) {
       const change = frame.total - frame.base;
-      lines.push(frame.base === 0 ? "New" : `Before: ${amount(frame.base)} (${change < 0 ? "" : "+"}${percent(change, frame.base)})`);
+      lines.push(frame.base === 0 ? "New" : `${settings.before}: ${amount(frame.base)} (${change < 0 ? "" : "+"}${percent(change, frame.base)})`);
     } else if (frame.parent) {
       const shares = frame.kinds.map((part, kind) => part > 0 && `${KINDS[kind]} ${Math.round(100 * part / frame.total)}%`);
       lines.push(shares.filter(Boolean).join(", "));
@@ -105,13 +105,8 @@ const flame = (() => {
     const frame = event && frameAt(event);
     tip.hidden = !frame;
     canvas.style.cursor = frame ? "pointer" : "";
-    element("status").textContent = frame ? names[frame.name] : "Click a frame to zoom, and Ctrl-click to find its name everywhere";
-    if (!frame) return;
-    tip.replaceChildren(Object.assign(document.createElement("b"), { textContent: names[frame.name] }), details(frame));
-    tip.style.left = "0";
-    const below = event.clientY + 18;
-    tip.style.top = (below + tip.offsetHeight > innerHeight ? event.clientY - 8 - tip.offsetHeight : below) + "px";
-    tip.style.left = Math.max(0, Math.min(event.clientX + 12, innerWidth - tip.offsetWidth - 4)) + "px";
+    element("status").textContent = frame ? names[frame.name] : (timeline?.hint ?? "") + "Click a frame to zoom, and Ctrl-click to find its name everywhere";
+    if (frame) showTip(event, names[frame.name], details(frame));
   }
 
   canvas.onmousemove = hover;

@@ -1,25 +1,40 @@
 //! The flame graph and the tree: one page that needs no other file.
-//!
-//! The page holds the call tree as numbers, children before their parent. `model.js` reads it.
+
+mod calls;
 
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
+use calls::Tree;
+
 use super::{Counter, Format, Output, View};
+use crate::Profile;
 use crate::model::Node;
-use crate::{FrameKind, Set, Weight};
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
-const SCRIPTS: [&str; 4] = [
-    include_str!("model.js"),
-    include_str!("flame.js"),
-    include_str!("tree.js"),
-    include_str!("page.js"),
-];
+const BASE: &str = include_str!("base.js");
+const VIEWS: &str =
+    concat!(include_str!("model.js"), include_str!("flame.js"), include_str!("tree.js"));
+const CONTROLS: &str = include_str!("page.js");
 
-/// Stands in a node's kind when weights for several kinds follow.
-const MIXED_KINDS: u64 = 7;
+/// What one kind of page adds to those.
+pub(super) struct Template {
+    pub style: &'static str,
+    /// It goes above the graph.
+    pub section: &'static str,
+    /// A script that defines `calls`.
+    pub decoder: &'static str,
+    /// A script that defines `timeline`.
+    pub controls: &'static str,
+}
+
+const FLAME_GRAPH: Template = Template {
+    style: "",
+    section: "",
+    decoder: include_str!("calls.js"),
+    controls: "const timeline = null;\n",
+};
 
 /// With `diff`, each weight's `samples` is the baseline and its `total` the new value.
 pub(super) fn write(
@@ -29,44 +44,65 @@ pub(super) fn write(
     diff: bool,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let title = output.flame_graph.title.as_deref();
-    let title = title.unwrap_or(view.profile.measure.title());
-    let mut names = Vec::new();
-    // Text and slots alternate, and what fills a slot is never searched for more slots.
-    for (index, part) in PAGE.split('@').enumerate() {
-        match part {
-            _ if index % 2 == 0 => out.write_all(part.as_bytes())?,
-            "title" => {
-                out.write_all(title.replace('&', "&amp;").replace('<', "&lt;").as_bytes())?
-            }
-            "style" => out.write_all(STYLE.as_bytes())?,
-            "nodes" => names = Tree::new(view, output, diff).write(out)?,
-            "names" => {
-                for (index, name) in names.iter().enumerate() {
-                    let comma = if index > 0 { "," } else { "" };
-                    writeln!(out, "{comma}{}", json(name))?;
-                }
-            }
-            "settings" => out.write_all(settings(view, format, output, diff).as_bytes())?,
-            _ => SCRIPTS.iter().try_for_each(|script| out.write_all(script.as_bytes()))?,
-        }
-    }
-    Ok(())
+    let more = format!(r#""tree":{},"diff":{diff},"before":"Before""#, format == Format::Tree);
+    let settings = settings(view.profile, view.stacks.iter().map(|stack| stack.0), output, &more);
+    let nodes = |out: &mut _| Tree::new(view, output, diff).write(out);
+    FLAME_GRAPH.fill(view.profile, output, &settings, out, nodes)
 }
 
-fn settings(view: &View, format: Format, output: &Output, diff: bool) -> String {
+impl Template {
+    /// `nodes` writes what the decoder reads, and returns the names that it refers to.
+    pub fn fill<'a, W: Write>(
+        &self,
+        profile: &Profile,
+        output: &Output,
+        settings: &str,
+        out: &mut W,
+        nodes: impl FnOnce(&mut W) -> io::Result<Vec<&'a str>>,
+    ) -> io::Result<()> {
+        let title = output.flame_graph.title.as_deref().unwrap_or(profile.measure.title());
+        let title = title.replace('&', "&amp;").replace('<', "&lt;");
+        let (mut nodes, mut names) = (Some(nodes), Vec::new());
+        let put = |out: &mut W, texts: &[&str]| {
+            texts.iter().try_for_each(|text| out.write_all(text.as_bytes()))
+        };
+        // Text and slots alternate, and what fills a slot is never searched for more slots.
+        for (index, part) in PAGE.split('@').enumerate() {
+            match part {
+                _ if index % 2 == 0 => put(out, &[part])?,
+                "title" => put(out, &[&title])?,
+                "style" => put(out, &[STYLE, self.style])?,
+                "section" => put(out, &[self.section])?,
+                "nodes" => names = nodes.take().map_or(Ok(names), |nodes| nodes(out))?,
+                "names" => {
+                    for (index, name) in names.iter().enumerate() {
+                        let comma = if index > 0 { "," } else { "" };
+                        writeln!(out, "{comma}{}", json(name))?;
+                    }
+                }
+                "settings" => put(out, &[settings])?,
+                _ => put(out, &[BASE, self.decoder, VIEWS, self.controls, CONTROLS])?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `more` has the JSON members that only one kind of page needs.
+pub(super) fn settings<'a>(
+    profile: &Profile,
+    mut stacks: impl Iterator<Item = &'a [u32]>,
+    output: &Output,
+    more: &str,
+) -> String {
     let graph = &output.flame_graph;
     let unit = match output.counter {
         Counter::Samples => "samples",
-        Counter::Total => view.profile.measure.unit(),
+        Counter::Total => profile.measure.unit(),
     };
-    let threads = view
-        .stacks
-        .iter()
-        .all(|(stack, _)| matches!(view.profile.nodes[stack[0] as usize], Node::Thread(_)));
+    let threads = stacks.all(|stack| matches!(profile.nodes[stack[0] as usize], Node::Thread(_)));
     format!(
-        r#"{{"unit":"{unit}","tree":{},"reverse":{},"inverted":{},"minWidth":{},"threads":{threads},"diff":{diff},"search":{}}}"#,
-        format == Format::Tree,
+        r#"{{"unit":"{unit}","reverse":{},"inverted":{},"minWidth":{},"threads":{threads},{more},"search":{}}}"#,
         graph.reverse,
         graph.inverted,
         graph.min_width,
@@ -84,125 +120,4 @@ fn json(text: &str) -> String {
         }
     }
     quoted + "\""
-}
-
-/// A tree node whose last stack has not been seen yet.
-#[derive(Default)]
-struct Open {
-    node: u32,
-    children: u64,
-    /// Includes what children too narrow to keep had.
-    own: Weight,
-    whole: Weight,
-    by_kind: [u64; FrameKind::ALL.len()],
-}
-
-/// Turns sorted stacks into tree nodes, holding only one path at a time.
-struct Tree<'a> {
-    view: &'a View<'a>,
-    counter: Counter,
-    diff: bool,
-    narrowest: u64,
-    /// Starts with the root, `all`.
-    path: Vec<Open>,
-    /// The ranks of the names in use. A name's number in the page is its place here, plus one.
-    ranks: Set<u32>,
-    names: Vec<&'a str>,
-    digits: Vec<u8>,
-}
-
-impl<'a> Tree<'a> {
-    fn new(view: &'a View, output: &Output, diff: bool) -> Self {
-        let counter = if diff { Counter::Total } else { output.counter };
-        let whole: f64 = view.stacks.iter().map(|s| counter.of(s.1) as f64).sum();
-        // Narrow calls can add up to a wide leaf, so a reversed graph is trimmed by the page.
-        let share = if output.flame_graph.reverse { 0.0 } else { output.flame_graph.min_width };
-        Self {
-            view,
-            counter,
-            diff,
-            narrowest: (whole * share / 100.0).ceil() as u64,
-            path: vec![Open::default()],
-            ranks: Set::default(),
-            names: vec!["all"],
-            digits: Vec::new(),
-        }
-    }
-
-    /// Returns the names that the nodes refer to.
-    fn write(mut self, out: &mut impl Write) -> io::Result<Vec<&'a str>> {
-        let view = self.view;
-        for &(stack, weight) in &view.stacks {
-            if !self.diff && self.counter.of(weight) == 0 {
-                continue;
-            }
-            let rank = |node: u32| view.ranks[node as usize];
-            let pairs = self.path[1..].iter().zip(stack);
-            let shared = pairs.take_while(|(open, node)| rank(open.node) == rank(**node)).count();
-            self.close_to(shared + 1);
-            self.add(stack, weight);
-            out.write_all(&self.digits)?;
-            self.digits.clear();
-        }
-        self.close_to(1);
-        let root = self.path.remove(0);
-        self.emit(&root, 0, FrameKind::Native);
-        out.write_all(&self.digits)?;
-        Ok(self.names)
-    }
-
-    fn add(&mut self, stack: &[u32], weight: Weight) {
-        let new = stack[self.path.len() - 1..].iter();
-        self.path.extend(new.map(|&node| Open { node, ..Open::default() }));
-        for (open, &node) in self.path[1..].iter_mut().zip(stack) {
-            let sum = &mut open.by_kind[self.view.label(node).kind as usize];
-            *sum = sum.saturating_add(self.counter.of(weight));
-        }
-        let leaf = &mut self.path[stack.len()];
-        leaf.own += weight;
-        leaf.whole += weight;
-    }
-
-    fn close_to(&mut self, length: usize) {
-        for depth in (length..self.path.len()).rev() {
-            let open = self.path.remove(depth);
-            let parent = &mut self.path[depth - 1];
-            parent.whole += open.whole;
-            if self.counter.of(open.whole) < self.narrowest {
-                parent.own += open.whole;
-                continue;
-            }
-            parent.children += 1;
-            let label = self.view.label(open.node);
-            let (name, is_new) = self.ranks.insert_full(self.view.ranks[open.node as usize]);
-            self.names.extend(is_new.then_some(label.name.as_str()));
-            self.emit(&open, name as u64 + 1, label.kind);
-        }
-    }
-
-    fn emit(&mut self, open: &Open, name: u64, first_kind: FrameKind) {
-        self.number(name);
-        self.number(open.children);
-        self.number(self.counter.of(open.own));
-        if self.diff {
-            self.number(open.own.samples);
-        }
-        if open.by_kind.iter().filter(|&&weight| weight > 0).count() > 1 {
-            self.number(MIXED_KINDS);
-            open.by_kind.iter().for_each(|&weight| self.number(weight));
-        } else {
-            let only = open.by_kind.iter().position(|&weight| weight > 0);
-            self.number(only.unwrap_or(first_kind as usize) as u64);
-        }
-    }
-
-    /// Five bits to a character, lowest first. None of `?` to `~` can end the element.
-    fn number(&mut self, mut value: u64) {
-        const MORE: u8 = 32;
-        while value >= 32 {
-            self.digits.push(b'?' + MORE + (value % 32) as u8);
-            value /= 32;
-        }
-        self.digits.push(b'?' + value as u8);
-    }
 }

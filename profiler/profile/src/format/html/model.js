@@ -1,47 +1,6 @@
-// The call tree, and the two ways to look at it. A frame is { name, total, own, base, kinds,
+// The two ways to look at the call tree. A frame is { name, total, own, base, kinds,
 // parent, children() }. Frames are made only when they are shown, which keeps large profiles fluid.
-const element = id => document.getElementById(id);
-const settings = JSON.parse(element("settings").textContent);
-const names = JSON.parse(element("names").textContent);
-const KINDS = ["Interpreted", "Compiled", "Inlined", "Native", "C++", "Kernel", "C1 compiled"];
-const MIXED_KINDS = 7;
-
-// Nodes come children first, so node n's subtree is the range from first[n] to n.
-const calls = (() => {
-  const text = element("nodes").textContent;
-  let at = 0;
-  const number = () => {
-    for (let value = 0, scale = 1; ; scale *= 32) {
-      const digit = text.charCodeAt(at++) - 63;
-      value += (digit & 31) * scale;
-      if (!(digit >= 32)) return value;
-    }
-  };
-  const most = Math.ceil(text.length / 4);
-  const ints = () => new Int32Array(most), sums = () => new Float64Array(most);
-  const [name, first, parent, kind] = [ints(), ints(), ints(), ints()];
-  const [own, total, ownBase, base] = [sums(), sums(), sums(), sums()];
-  const mixes = new Map(), orphans = [];
-  let n = 0;
-  for (; at < text.length; n++) {
-    name[n] = number();
-    let children = number();
-    total[n] = own[n] = number();
-    if (settings.diff) base[n] = ownBase[n] = number();
-    kind[n] = number();
-    if (kind[n] === MIXED_KINDS) mixes.set(n, KINDS.map(number));
-    for (first[n] = n; children > 0; children--) {
-      const child = orphans.pop();
-      parent[child] = n;
-      first[n] = first[child];
-      total[n] += total[child];
-      if (settings.diff) base[n] += base[child];
-    }
-    orphans.push(n);
-  }
-  return { root: n - 1, name, first, parent, kind, own, total, ownBase, base, mixes };
-})();
-const whole = calls.total[calls.root];
+let whole;
 
 function newFrame(name, parent, findChildren) {
   const narrowest = whole * settings.minWidth / 100;
@@ -60,27 +19,34 @@ function addWeight(frame, n, weight, base) {
   else calls.mixes.get(n).forEach((part, kind) => frame.kinds[kind] += part * weight / calls.total[n]);
 }
 
-function childNodes(n) {
-  const nodes = [];
-  for (let child = n - 1; child >= calls.first[n]; child = calls.first[child] - 1) nodes.push(child);
-  return nodes.reverse();
+// What `nodes` call, in a group for each name. A heat map has a node for each way that a method ran.
+function callees(nodes) {
+  const { name, first, total, base } = calls, groups = new Map();
+  for (const n of nodes) {
+    for (let child = n - 1; child >= first[n]; child = first[child] - 1) {
+      if (total[child] > 0 || base[child] > 0) groups.get(name[child])?.push(child) ?? groups.set(name[child], [child]);
+    }
+  }
+  return [...groups].sort(([a], [b]) => names[a] < names[b] ? -1 : names[a] > names[b] ? 1 : a - b).map(([, group]) => group);
 }
 
-function frameOfNode(n, parent, findChildren) {
-  const frame = newFrame(calls.name[n], parent, () => findChildren(frame));
-  addWeight(frame, n, calls.total[n], calls.base[n]);
-  frame.own = calls.own[n];
+function frameOfNodes(nodes, parent, findChildren) {
+  const frame = newFrame(calls.name[nodes[0]], parent, () => findChildren(frame));
+  for (const n of nodes) {
+    addWeight(frame, n, calls.total[n], calls.base[n]);
+    frame.own += calls.own[n];
+  }
   return frame;
 }
 
-function forward(n = calls.root, parent = null) {
-  return frameOfNode(n, parent, frame => childNodes(n).map(child => forward(child, frame)));
+function forward(nodes = [calls.root], parent = null) {
+  return frameOfNodes(nodes, parent, frame => callees(nodes).map(group => forward(group, frame)));
 }
 
 // Leaves first. Threads stay at the root, where they still tell stacks apart.
 function reversed(top = calls.root, parent = null) {
-  return frameOfNode(top, parent, frame => {
-    if (top === calls.root && settings.threads) return childNodes(top).map(n => reversed(n, frame));
+  return frameOfNodes([top], parent, frame => {
+    if (top === calls.root && settings.threads) return callees([top]).map(([n]) => reversed(n, frame));
     const walks = [];
     for (let n = calls.first[top]; n < top; n++) {
       if (calls.own[n] > 0 || calls.ownBase[n] > 0) walks.push(n, n);
@@ -107,8 +73,7 @@ function groupWalks(walks, top, parent) {
   return [...groups.values()].sort((a, b) => b.total - a.total);
 }
 
-// Which names match, and the weight of the stacks that hold any of them.
-function search(text) {
+function matchingNames(text) {
   let matches = name => name.includes(text);
   try {
     const pattern = new RegExp(text, text === text.toLowerCase() ? "i" : "");
@@ -116,17 +81,21 @@ function search(text) {
   } catch {
     // Half-typed patterns, and names such as `byte[`, are searched as they are.
   }
-  const hits = names.map((name, id) => id > 0 && text !== "" && matches(name));
+  return names.map((name, id) => id > 0 && text !== "" && matches(name));
+}
+
+// The weight of the stacks that hold any of the names.
+function matchingWeight(hits) {
   let weight = 0;
   for (let n = calls.root; n >= 0; n--) {
     if (!hits[calls.name[n]]) continue;
     weight += calls.total[n];
     n = calls.first[n];
   }
-  return { hits, weight };
+  return weight;
 }
 
-const numberFormat = new Intl.NumberFormat("en-US");
+const numberFormat = new Intl.NumberFormat("en-US", { maximumFractionDigits: 1 });
 const count = value => numberFormat.format(value);
 const percent = (part, of = whole) => (100 * part / (of || 1)).toFixed(2) + "%";
 

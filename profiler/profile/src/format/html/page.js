@@ -1,18 +1,38 @@
 // The controls. Every change goes through `update`.
-const roots = { false: forward(), true: reversed() };
 const state = {};
+let roots;
+
+// The frame under `root` with the same names on its path as `old`, or the nearest to it.
+function counterpart(old, root) {
+  const path = [];
+  for (let frame = old; frame?.parent; frame = frame.parent) path.push(frame.name);
+  for (let frame = root; ; ) {
+    const name = path.pop(), child = frame.children().find(child => child.name === name && child.total > 0);
+    if (!child) return frame;
+    frame = child;
+  }
+}
+
+function showWeights() {
+  whole = calls.total[calls.root];
+  roots = { false: forward(), true: reversed() };
+  state.zoom = counterpart(state.zoom, roots[state.reverse]);
+  element("summary").textContent = amount(whole) + (settings.diff ? `; ${settings.before.toLowerCase()}, ${amount(calls.base[calls.root])}` : "");
+  element("empty").hidden = whole > 0;
+}
 
 function update(changes) {
   Object.assign(state, changes);
+  document.documentElement.classList.toggle("dark", state.dark);
+  if ("search" in changes) {
+    state.hits = matchingNames(state.search);
+    element("search").value = state.search;
+  }
+  const reweighed = timeline?.weigh(changes) || !roots;
+  if (reweighed) showWeights();
+  if (reweighed || "search" in changes) element("matched").textContent = state.search && `Matched: ${percent(matchingWeight(state.hits))}`;
   if ("reverse" in changes) state.zoom = roots[state.reverse];
   state.icicle = state.reverse !== state.inverted;
-  if ("search" in changes) {
-    const { hits, weight } = search(state.search);
-    state.hits = hits;
-    element("search").value = state.search;
-    element("matched").textContent = state.search && `Matched: ${percent(weight)}`;
-  }
-  document.documentElement.classList.toggle("dark", state.dark);
   for (const [id, key] of Object.entries(TOGGLES)) element(id).ariaPressed = String(state[key]);
   element("reset").disabled = !state.zoom.parent;
   element("invert").disabled = element("flame").hidden = state.tree;
@@ -41,11 +61,12 @@ element("search").oninput = event => update({ search: event.target.value });
 onresize = () => update({});
 onkeydown = event => {
   const typing = event.target === element("search"), modified = event.ctrlKey || event.metaKey || event.altKey;
-  const button = { r: "reverse", i: "invert", t: "show-tree", d: "dark" }[event.key.toLowerCase()];
+  const button = { r: "reverse", i: "invert", t: "show-tree", d: "dark", ...timeline?.buttons }[event.key.toLowerCase()];
   if (event.key === "Escape") {
     element("search").blur();
     if (state.search) update({ search: "" });
-    else element("reset").click();
+    else if (state.zoom.parent) element("reset").click();
+    else timeline?.back();
   } else if (modified ? event.key === "f" : event.key === "/" && !typing) {
     event.preventDefault();
     element("search").focus();
@@ -53,9 +74,7 @@ onkeydown = event => {
   } else if (button && !typing && !modified) element(button).click();
 };
 
-element("summary").textContent = amount(whole) + (settings.diff ? `; before, ${amount(calls.base[calls.root])}` : "");
-element("empty").hidden = whole > 0;
 update({
-  reverse: settings.reverse, inverted: settings.inverted, tree: settings.tree, search: settings.search,
+  reverse: settings.reverse, inverted: settings.inverted, tree: settings.tree, search: settings.search, range: null,
   dark: matchMedia("(prefers-color-scheme: dark)").matches,
 });

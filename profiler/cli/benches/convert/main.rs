@@ -1,8 +1,14 @@
 //! Times `jfrconv` against another converter, and against itself on a tenth of the input.
 //!
 //!     cargo bench -p tierone-profiler-cli --bench convert -- PEER_JFRCONV [RECORDING [OPTION...]]
+//!     cargo bench -p tierone-profiler-cli --bench convert -- PEER_JFRCONV --hour RECORDING [FOLDER]
 //!
 //! Without a recording it writes its own: CPU samples over 20,000 stacks of 10 to 70 frames.
+//! `--hour` spreads the recording's samples over an hour, and measures both heat maps, also in
+//! Chromium. It leaves its files in FOLDER.
+
+mod browser;
+mod hour;
 
 use std::fmt;
 use std::fs::File;
@@ -11,6 +17,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
+use browser::Browser;
 use tierone_profile::jfr::{Constants, Event, Kind, Recording};
 use tierone_profile::options::Options;
 use tierone_profile::{Frame, FrameKind, Method, Methods, Thread};
@@ -26,6 +33,10 @@ fn main() -> Result<()> {
     let folder = scratch.path();
     match args.as_slice() {
         [] => bail!("Give the path of async-profiler's jfrconv"),
+        [peer, flag, recording, kept @ ..] if flag == "--hour" => {
+            let folder = kept.first().map_or(Ok(folder.into()), std::path::absolute)?;
+            heat_maps(peer, recording.as_ref(), &folder)
+        }
         [peer, recording, options @ ..] => compare(peer, recording.as_ref(), options, folder),
         [peer] => {
             let (small, large) = (synthesize(folder, 20)?, synthesize(folder, 200)?);
@@ -53,6 +64,53 @@ fn compare(peer: &str, input: &Path, options: &[String], folder: &Path) -> Resul
         );
     }
     Ok(())
+}
+
+/// For our page and the peer's, scripts that give the left edge of the hour's cells, their width,
+/// and a height among them.
+const MAPS: [[&str; 3]; 2] = [
+    [
+        "element('strip').getBoundingClientRect().left",
+        "element('strip').clientWidth",
+        "element('map').getBoundingClientRect().top + 20",
+    ],
+    [
+        "heatCanvasContainer.getBoundingClientRect().left",
+        "heatCanvasWrapper.offsetWidth",
+        "heatCanvas.getBoundingClientRect().top + canvasTimeHeightPx + 2",
+    ],
+];
+
+fn heat_maps(peer: &str, real: &Path, folder: &Path) -> Result<()> {
+    let input = folder.join("hour.jfr");
+    hour::record(OURS, real, &input)?;
+    println!("{} MB; the best of {ROUNDS} rounds", input.metadata()?.len() / MEGABYTE);
+    let options = ["-o", "heatmap"].map(String::from);
+    for ((name, program), map) in [("ours", OURS), ("peer", peer)].into_iter().zip(MAPS) {
+        let page = folder.join(format!("{name}.html"));
+        let cost = best_of(&[program], &input, &options, &page)?[0];
+        let megabytes = page.metadata()?.len() as f64 / MEGABYTE as f64;
+        println!("{name}: converts in {cost}, to {megabytes:.1} MB");
+        let rounds = (0..ROUNDS).map(|_| use_page(&page, map)).collect::<Result<Vec<_>>>()?;
+        for (index, step) in ["open", "select 1 minute", "select 30 minutes"].iter().enumerate() {
+            let mut times: Vec<_> = rounds.iter().map(|round| round[index]).collect();
+            times.sort_by(f64::total_cmp);
+            println!("  {step:18} {:.2} to {:.2} s of CPU", times[0], times[ROUNDS - 1]);
+        }
+    }
+    Ok(())
+}
+
+/// The CPU seconds until the page is at rest: after it opens, and after each selection.
+fn use_page(page: &Path, [left, width, y]: [&str; 3]) -> Result<[f64; 3]> {
+    let mut browser = Browser::open(page)?;
+    let opening = browser.rest()?;
+    let (left, width, y) = (browser.number(left)?, browser.number(width)?, browser.number(y)?);
+    let mut select = |from: f64, to: f64| {
+        let [from, to] = [from, to].map(|minute| (left + width * minute / 60.0 + 2.0, y));
+        browser.drag(from, to).and_then(|()| browser.rest())
+    };
+    Ok([opening, select(10.0, 11.0)?, select(20.0, 50.0)?])
 }
 
 #[derive(Clone, Copy)]
