@@ -4,6 +4,7 @@ mod fork;
 mod housekeeper;
 mod profiler;
 mod running;
+mod version;
 
 use std::fmt;
 use std::fs;
@@ -146,7 +147,7 @@ fn perform(profiler: &mut Profiler, options: Options, reply: &mut dyn Write) -> 
         Some(Action::Status) => profiler.status(),
         Some(Action::Metrics) => profiler.store().map(output::metrics).unwrap_or_default(),
         Some(Action::List) => sources::list(),
-        Some(Action::Version) => VERSION.into(),
+        Some(Action::Version) => version::answer(VERSION),
     };
     match options.file.map(|pattern| pattern.expand(0)) {
         Some(path) => fs::write(&path, text).map_err(|error| output::cannot_write(&path, &error)),

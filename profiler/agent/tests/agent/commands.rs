@@ -40,7 +40,7 @@ fn answers_questions_and_refuses_commands_out_of_turn() {
     assert_contains(&run.read("status"), "Profiling is running for ");
     assert_contains(&run.read("list"), "Basic events:\n  cpu\n");
     assert_eq!(
-        run.read("version"),
+        run.read("version").trim_start_matches('v'),
         option_env!("TIERONE_VERSION").unwrap_or(env!("CARGO_PKG_VERSION"))
     );
     assert!(number(&run.read("metrics"), "samples_total") > 5);

@@ -3,6 +3,7 @@
 mod embedding;
 mod harm;
 mod heap;
+mod jmh;
 mod native_memory;
 mod readers;
 mod support;
