@@ -8,11 +8,13 @@ function elapsed(ticks) {
   return `${whole}:${pad(seconds % 60)}` + (millis % 1000 ? `.${pad(millis % 1000 / 10)}` : "");
 }
 
+// In at most two units, as in 5 min 43 s.
 function lasting(ticks) {
   const millis = ticks * settings.tick;
+  if (millis < 60e3) return millis < 1000 ? `${millis} ms` : `${millis / 1000} s`;
   const units = [[86400e3, "d"], [3600e3, "h"], [60e3, "min"], [1000, "s"]];
-  const [size, unit] = units.find(([size]) => millis >= size) ?? [1, "ms"];
-  return `${Number((millis / size).toFixed(2))} ${unit}`;
+  const [[large, first], [small, second]] = units.filter(([size]) => millis >= size), rest = Math.floor(millis % large / small);
+  return `${Math.floor(millis / large)} ${first}` + (rest ? ` ${rest} ${second}` : "");
 }
 
 // In the reader's time zone, to compare with logs.

@@ -37,7 +37,7 @@ const heatMap = (() => {
   // `share` is from 0 to 1. While there is a search, matches have its colour and the rest is grey.
   function colour(share, tone) {
     const hue = { heat: isDark() ? 8 + 36 * share : 46 - 44 * share, match: 305, grey: 215 }[tone];
-    const depth = tone === "grey" ? share * 0.3 : tone === "match" ? 0.2 + share * 0.8 : share;
+    const depth = tone === "grey" ? share * 0.3 : tone === "match" ? 0.06 + share * 0.94 : share;
     return `hsl(${hue} ${tone === "grey" ? 8 : 82}% ${isDark() ? 17 + depth * 47 : 91 - depth * 52}%)`;
   }
 
@@ -109,7 +109,9 @@ const heatMap = (() => {
         pen.fillRect(left, height, right - left, -Math.ceil((height - 4) * value / tallest));
       });
     }
-    for (const [{ from, to }, fill] of outlines()) Object.assign(pen, { fillStyle: fill }).fillRect(x(from), 0, Math.max(3, x(to - from)), 3);
+    outlines().forEach(([{ from, to }, fillStyle], row) => {
+      Object.assign(pen, { fillStyle }).fillRect(x(from), 3 * row, Math.max(3, x(to - from)), 3);
+    });
     if (columnsInView() === level.columns) return;
     Object.assign(pen, { strokeStyle: themed("--text"), lineWidth: 1.5 });
     pen.strokeRect(x(column * columnTicks()), 1, Math.max(3, x(columnsInView() * columnTicks())), height - 2);
@@ -126,7 +128,7 @@ const heatMap = (() => {
     for (const [range, stroke] of outlines()) outline(pen, range, stroke);
     drawStrip();
     element("ramp").style.background = `linear-gradient(to right, ${[0, 0.5, 1].map(share => colour(share, tone))})`;
-    element("scale").textContent = `${amount((found ?? heat(level)).top)}${found ? " that match" : ""} per ${lasting(level.size)}`;
+    element("scale").textContent = `${amount((found ?? heat(level)).top)} per ${lasting(level.size)}${found ? ", matching" : ""}`;
     element("finer").disabled = level === levels[0];
     element("coarser").disabled = level.size >= coarsest().size;
   }

@@ -5,6 +5,8 @@ const flame = (() => {
   const context = canvas.getContext("2d");
   // By depth, boxes of { x, width, frame }. One without a frame stands for a run of narrow ones.
   let rows = [], state, timer;
+  // How far from the root the last drawing was. A resized window no longer says.
+  let drawnAt = 0;
 
   // Says whether there was another row.
   function addRow() {
@@ -59,6 +61,7 @@ const flame = (() => {
   }
 
   function draw() {
+    drawnAt = distanceFromRoot();
     const { clientWidth: width, clientHeight: height } = view, ratio = devicePixelRatio;
     Object.assign(canvas, { width: width * ratio, height: height * ratio });
     Object.assign(canvas.style, { width: width + "px", height: height + "px" });
@@ -121,7 +124,7 @@ const flame = (() => {
 
   // Keeps the distance from the root that the user had scrolled to, unless `fromRoot` is set.
   return function show(newState, fromRoot) {
-    const scrolled = fromRoot ? 0 : distanceFromRoot();
+    const scrolled = fromRoot ? 0 : drawnAt;
     state = newState;
     layOut(scrolled);
     fit(scrolled);
