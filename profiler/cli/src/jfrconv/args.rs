@@ -139,6 +139,7 @@ impl Args {
                 "highlight" => output.flame_graph.highlight = Some(value()?),
                 "latency" => query.latency = Some(time::latency(&value()?)?),
                 "tag" => query.tag = Some(value()?),
+                "trace-id" => query.trace_id = Some(trace_id(&value()?)?),
                 "grain" => self.grain = grain(&value()?)?,
                 _ => bail!("unrecognized option. See jfrconv --help"),
             }
@@ -178,6 +179,12 @@ fn state(text: &str) -> Result<String> {
     let known = ["DEFAULT", "RUNNABLE", "SLEEPING"].iter().any(|name| name.starts_with(prefix));
     ensure!(known && !prefix.is_empty(), "'{text}' is not default, runnable or sleeping");
     Ok(format!("STATE_{prefix}"))
+}
+
+fn trace_id(text: &str) -> Result<u128> {
+    let is_id = text.len() == 32 && text.bytes().all(|digit| digit.is_ascii_hexdigit());
+    ensure!(is_id, "'{text}' is not 32 hexadecimal digits");
+    Ok(u128::from_str_radix(text, 16)?)
 }
 
 /// `None` for 0, which leaves the counts as they are.

@@ -82,7 +82,7 @@ impl Loader {
             [] if named_jfr => bail!("it is empty"),
             _ if named_jfr || jfr::is_recording(start) => {
                 let summary = self.add_recording(reader, profile)?;
-                warn(path, &summary, profile);
+                warn(path, &summary, profile, &self.query);
             }
             _ => {
                 self.check_needs_no_events(path)?;
@@ -102,8 +102,11 @@ impl Loader {
     fn check_needs_no_events(&self, path: &Path) -> Result<()> {
         let query = &self.query;
         ensure!(
-            query.latency.is_none() && query.tag.is_none() && self.timeline.is_none(),
-            "it has no times, which --latency, --tag and a heat map need. Give a JFR recording"
+            query.latency.is_none()
+                && query.tag.is_none()
+                && query.trace_id.is_none()
+                && self.timeline.is_none(),
+            "it has no events, which --latency, --tag, --trace-id and a heat map need. Give a JFR recording"
         );
         if query.from.or(query.to).is_some()
             || !query.states.is_empty()
@@ -153,7 +156,7 @@ impl Loader {
     }
 }
 
-fn warn(path: &Path, summary: &Summary, profile: &Profile) {
+fn warn(path: &Path, summary: &Summary, profile: &Profile, query: &Query) {
     let (path, chunks) = (path.display(), summary.chunks);
     if summary.truncated_bytes > 0 {
         let (plural, bytes) = (if chunks == 1 { "" } else { "s" }, summary.truncated_bytes);
@@ -167,6 +170,7 @@ fn warn(path: &Path, summary: &Summary, profile: &Profile) {
         let held = SELECTIONS.iter().filter(|row| summary.available.contains(&row.0));
         let held: Vec<_> = held.map(|row| format!("--{}", row.1)).collect();
         let held = if held.is_empty() { "none".into() } else { held.join(", ") };
-        eprintln!("[WARN] No event of {path} was selected. The kinds that it holds: {held}");
+        let trace = query.trace_id.map_or(String::new(), |id| format!(" in the trace {id:032x}"));
+        eprintln!("[WARN] No event of {path} was selected{trace}. The kinds that it holds: {held}");
     }
 }

@@ -1,6 +1,7 @@
 //! Sums a chunk's events by the keys that they carry, before any key is resolved.
 
 use super::input::{Input, Result};
+use super::request::Request;
 use super::schema::{Plan, Schema, Values};
 use super::spans::Busy;
 use super::ticks::Ticks;
@@ -23,10 +24,12 @@ pub(super) enum Source {
     Free,
     NativeLock,
     Trace,
+    /// The trace ids of the next event.
+    Context,
 }
 
 /// Each event type, and the field that holds its total. Of two, the later counts where it exists.
-const SOURCES: [(&str, Source, &str); 14] = [
+const SOURCES: [(&str, Source, &str); 15] = [
     ("jdk.ExecutionSample", Source::Execution, ""),
     ("jdk.NativeMethodSample", Source::InNative, ""),
     ("jdk.CPUTimeSample", Source::CpuTime, ""),
@@ -41,12 +44,13 @@ const SOURCES: [(&str, Source, &str); 14] = [
     ("profiler.Free", Source::Free, ""),
     ("profiler.NativeLock", Source::NativeLock, "duration|weight"),
     ("jdk.MethodTrace", Source::Trace, "duration"),
+    ("profiler.TraceContext", Source::Context, ""),
 ];
 
 impl Source {
     /// The narrowest selection that takes it.
-    pub fn selection(self) -> Selection {
-        match self {
+    pub fn selection(self) -> Option<Selection> {
+        Some(match self {
             Self::Execution => Selection::Cpu,
             Self::CpuTime => Selection::CpuTime,
             Self::Wall | Self::InNative => Selection::Wall,
@@ -56,18 +60,20 @@ impl Source {
             Self::Malloc | Self::Free => Selection::NativeMemory,
             Self::NativeLock => Selection::NativeLock,
             Self::Trace => Selection::Trace,
-        }
+            Self::Context => return None,
+        })
     }
 
     fn is_wanted(self, query: &Query) -> bool {
         match (self, query.selection) {
+            (Self::Context, _) => query.trace_id.is_some(),
             (Self::Free, _) if query.leaks.is_none() => false,
             // Its state decides, once the pools say what the states are.
             (Self::Execution, Selection::Wall) => true,
             (Self::Execution | Self::InNative | Self::CpuTime | Self::Wall, Selection::Samples) => {
                 true
             }
-            (source, selection) => source.selection() == selection,
+            (source, selection) => source.selection() == Some(selection),
         }
     }
 }
@@ -130,7 +136,7 @@ fn decoders(schema: &Schema, query: &Query) -> Map<u64, Option<Decoder>> {
             "startTime",
             "stackTrace",
             "sampledThread|eventThread",
-            "state|objectClass|monitorClass|parkedClass|method",
+            "state|objectClass|monitorClass|parkedClass|method|traceId",
             total,
             "address",
             "timeSpan",
@@ -157,6 +163,7 @@ impl Events {
     ) -> Result<Self> {
         let mut events = Self::default();
         let mut decoders = decoders(schema, query);
+        let mut request = Request::find(input, chunk, schema, query)?;
         let is_timed = scope.window.is_some()
             || scope.busy.is_some()
             || timeline.is_some()
@@ -165,6 +172,15 @@ impl Events {
             decoder.seen = true;
             let Some(plan) = &decoder.plan else { return Ok(()) };
             schema.values(input, plan, &mut decoder.values)?;
+            if let Some(request) = &mut request {
+                let [time, _, thread, key, ..] = decoder.values.ints;
+                if decoder.source == Source::Context {
+                    request.enter(key, time, thread);
+                    return Ok(());
+                } else if !request.holds(time, thread) && decoder.source != Source::Free {
+                    return Ok(());
+                }
+            }
             match is_timed {
                 true => events.add_timed(decoder, chunk, query, scope, timeline.as_deref_mut()),
                 false => drop(events.add(decoder.site(query), decoder.weight(chunk))),

@@ -9,6 +9,7 @@ mod events;
 mod input;
 mod pools;
 mod query;
+mod request;
 mod schema;
 mod spans;
 mod ticks;
@@ -73,10 +74,15 @@ pub fn read_timed(
         return Err(ReadError::Invalid(problem.into()));
     }
     let (available, unfreed) = Default::default();
-    let mut reader = Reader { query, methods, profile, timeline, available, unfreed };
+    let mut reader =
+        Reader { query, methods, profile, timeline, available, unfreed, has_trace_ids: false };
     for (index, chunk) in chunks.iter().enumerate() {
         let busy = spans.as_ref().map(|spans| spans.in_chunk(index));
         reader.chunk(&mut input, chunk, &Scope { window, busy })?;
+    }
+    if query.trace_id.is_some() && !reader.has_trace_ids {
+        let problem = "its samples have no trace ids. Set them with `TraceContext` of our jar";
+        return Err(ReadError::Invalid(problem.into()));
     }
     let (start, end) = window.map_or((start, end), |(from, to)| (start.max(from), end.min(to)));
     Ok(Summary {
@@ -112,6 +118,7 @@ struct Reader<'a> {
     profile: &'a mut Profile,
     timeline: Option<&'a mut Timeline>,
     available: BTreeSet<Selection>,
+    has_trace_ids: bool,
     /// By address. Here a call's site is the place of its stack in the profile.
     unfreed: Map<u64, HeapCall>,
 }
@@ -122,7 +129,8 @@ impl Reader<'_> {
         let timeline = self.timeline.as_deref_mut();
         let earlier_marks = timeline.as_ref().map_or(0, |timeline| timeline.marks.len());
         let events = Events::read(input, chunk, &schema, self.query, scope, timeline)?;
-        self.available.extend(events.sources.iter().map(|source| source.selection()));
+        self.available.extend(events.sources.iter().filter_map(|source| source.selection()));
+        self.has_trace_ids |= events.sources.contains(&Source::Context);
         if events.sites.is_empty() && events.heap_calls.is_empty() {
             return Ok(());
         }

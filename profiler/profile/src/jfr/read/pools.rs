@@ -33,7 +33,7 @@ pub(super) struct Pools {
     pub states: Map<u64, String>,
     pub threads: Map<u64, Thread>,
     pub virtual_threads: Set<u64>,
-    /// Only when a tag is looked for.
+    /// Only when a tag or a trace is looked for.
     pub strings: Map<u64, String>,
     symbols: Map<u64, String>,
     frame_types: Map<u64, String>,
@@ -99,7 +99,7 @@ impl Pools {
                         self.virtual_threads.extend((values.ints[4] != 0).then_some(key));
                     },
                 ),
-                "java.lang.String" if query.tag.is_some() => {
+                "java.lang.String" if query.tag.is_some() || query.trace_id.is_some() => {
                     (0..input.count()?).try_for_each(|_| {
                         self.strings.insert(input.int()?, input.string()?);
                         Ok(())

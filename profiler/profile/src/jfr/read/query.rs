@@ -54,6 +54,8 @@ pub struct Query {
     pub latency: Option<Duration>,
     /// Keep only what a thread did inside a span with this tag.
     pub tag: Option<String>,
+    /// Keep only the samples that were taken in this trace's context.
+    pub trace_id: Option<u128>,
     pub threads: bool,
     pub lines: bool,
     pub bci: bool,
