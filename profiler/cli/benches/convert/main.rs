@@ -75,8 +75,10 @@ const MAPS: [[&str; 3]; 2] = [
         "element('map').getBoundingClientRect().top + 20",
     ],
     [
-        "heatCanvasContainer.getBoundingClientRect().left",
-        "heatCanvasWrapper.offsetWidth",
+        // It starts with empty cells. Each count is of 20 ms, and each column of a minute.
+        "heatCanvasContainer.getBoundingClientRect().left \
+         + sqPx * Math.floor(currentHeatmap.blocksData.counts.findIndex(n => n > 0) / 3000)",
+        "sqPx * 60",
         "heatCanvas.getBoundingClientRect().top + canvasTimeHeightPx + 2",
     ],
 ];
