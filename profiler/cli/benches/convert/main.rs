@@ -75,9 +75,9 @@ const MAPS: [[&str; 3]; 2] = [
         "element('map').getBoundingClientRect().top + 20",
     ],
     [
-        // It starts with empty cells. Each count is of 20 ms, and each column of a minute.
+        // Each column is a minute, and the first is at a multiple of 20.
         "heatCanvasContainer.getBoundingClientRect().left \
-         + sqPx * Math.floor(currentHeatmap.blocksData.counts.findIndex(n => n > 0) / 3000)",
+         + sqPx * Math.floor(startMs / 60e3 % 20)",
         "sqPx * 60",
         "heatCanvas.getBoundingClientRect().top + canvasTimeHeightPx + 2",
     ],
