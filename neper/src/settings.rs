@@ -38,6 +38,10 @@ pub struct Settings {
     pub pinning: Pinning,
     pub nonblocking: bool,
     pub persist: bool,
+    /// Whether both ends are in this process.
+    pub loopback: bool,
+    /// The other end of a `--loopback` client.
+    pub own_server: Option<Box<Settings>>,
     pub dry_run: bool,
     pub length: Length,
     pub wait_start: u64,
@@ -132,6 +136,25 @@ impl Settings {
         }
     }
 
+    /// The `tcp_crr` server has no throughput to print, but can say when it answered.
+    pub fn takes_samples(&self) -> bool {
+        self.measures() || self.program == Program::TcpCrr && self.reporting.samples_file.is_some()
+    }
+
+    /// Whether the work is fixed. Nothing is then done by the clock that can be left undone, so
+    /// that a slow run executes the same instructions as a fast one.
+    pub fn fixed_work(&self) -> bool {
+        self.loopback && matches!(self.length, Length::Transactions(_))
+    }
+
+    /// The number of sends after which a stream ends.
+    pub fn counted_sends(&self) -> Option<u64> {
+        match self.length {
+            Length::Transactions(count) if self.program.is_stream() => Some(count),
+            _ => None,
+        }
+    }
+
     pub fn measures_latency(&self) -> bool {
         self.client && !self.program.is_stream()
     }
@@ -159,6 +182,7 @@ impl Settings {
             Length::Seconds(seconds) if seconds * SECOND / self.reporting.interval >= 5 => {
                 self.reporting.interval
             }
+            _ if self.fixed_work() && self.reporting.samples_file.is_none() => 3600 * SECOND,
             _ => 200 * MILLISECOND,
         }
     }

@@ -43,6 +43,8 @@ pub fn settings(program: Program, given: &Given) -> Result<Settings> {
         },
         nonblocking: given.on("nonblocking"),
         persist: given.on("persist"),
+        loopback: given.on("loopback"),
+        own_server: None,
         dry_run: given.on("dry-run"),
         length: if length > 0 {
             Length::Seconds(length as u64)
@@ -61,6 +63,7 @@ pub fn settings(program: Program, given: &Given) -> Result<Settings> {
     };
     ensure!(settings.peer_timeout >= SECOND, "--peer-timeout must be at least 1 second");
     check_traffic(&settings)?;
+    check_counted_stream(&settings)?;
     if settings.client { check_client(&settings) } else { check_server(&settings) }?;
     Ok(settings)
 }
@@ -216,6 +219,24 @@ fn check_traffic(settings: &Settings) -> Result<()> {
             "{what} is {size}, but a UDP datagram holds at most {MAX_DATAGRAM} bytes"
         );
     }
+    Ok(())
+}
+
+fn check_counted_stream(settings: &Settings) -> Result<()> {
+    if settings.counted_sends().is_none() {
+        return Ok(());
+    }
+    let traffic = &settings.traffic;
+    ensure!(settings.loopback, "a stream's --test-length is seconds, unless it has --loopback");
+    ensure!(
+        (settings.flows, settings.threads, settings.warmup) == (1, 1, 0)
+            && traffic.reads != traffic.writes
+            && traffic.writes == settings.client
+            && (traffic.batch, traffic.gso_segments) == (1, 1)
+            && settings.may_block(),
+        "a stream with a negative --test-length is one blocking flow to the server: \
+         leave out the flags for flows, threads, directions, batches, polling and warm-up"
+    );
     Ok(())
 }
 

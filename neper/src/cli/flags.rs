@@ -92,6 +92,7 @@ const GROUPS: &[(&[Program], &[Flag])] = &[
         extra("live", ' ', Switch, "", "Print the rate every interval on stderr, if that is a terminal"),
         extra("warmup", ' ', Seconds, "0", "Run this long before measuring"),
         extra("persist", ' ', Switch, "", "Server: stay up for further tests"),
+        extra("loopback", ' ', Switch, "", "Be the client of a server in this process, on free loopback ports"),
         extra("cpu-cost", ' ', Switch, "", "Report CPU time per transaction or byte"),
         extra("sndbuf", ' ', NATURAL, "0", "SO_SNDBUF of data sockets, in bytes"),
         extra("rcvbuf", ' ', NATURAL, "0", "SO_RCVBUF of data sockets, in bytes"),
@@ -119,7 +120,7 @@ const GROUPS: &[(&[Program], &[Flag])] = &[
         flag("mark", 'M', WORD, "0", MARK),
     ]),
     (&[TcpStream, UdpStream], &[
-        flag("test-length", 'l', POSITIVE, "10", "Seconds"),
+        flag("test-length", 'l', Integer(-INT_MAX, INT_MAX), "10", "Seconds; with --loopback, sends if negative"),
         flag("edge-trigger", 'E', Switch, "", "Use edge-triggered epoll"),
         flag("reuseaddr", 'R', Switch, "", REUSE),
         flag("zerocopy", 'Z', Switch, "", "Send with MSG_ZEROCOPY"),

@@ -3,6 +3,7 @@
 mod check;
 mod flags;
 mod help;
+mod loopback;
 mod values;
 
 use std::ffi::OsString;
@@ -61,8 +62,15 @@ fn parse_flags(program: Program, arguments: impl Iterator<Item = OsString>) -> R
             name => given.read(name, &mut parser)?,
         }
     }
+    let loopback = given.on("loopback");
+    if loopback {
+        loopback::aim(&mut given)?;
+    }
     given.imply(program);
-    let settings = Box::new(check::settings(program, &given)?);
+    let mut settings = Box::new(check::settings(program, &given)?);
+    if loopback {
+        settings.own_server = Some(Box::new(check::settings(program, &loopback::server(&given)?)?));
+    }
     Ok(Request::Run { settings, flags: given.echo() })
 }
 
@@ -90,6 +98,7 @@ fn complete(program: Program, prefix: &str) -> Result<&'static str> {
 }
 
 /// The value of each of a program's flags. Another program's flag reads as off, zero or unset.
+#[derive(Clone)]
 struct Given(Vec<(&'static Flag, Setting)>);
 
 impl Given {
@@ -138,6 +147,19 @@ impl Given {
                 _ => {}
             }
         }
+    }
+
+    /// Overrides a flag, if this program has it.
+    fn set(&mut self, name: &str, text: &str) -> Result<()> {
+        if let Some((flag, setting)) = self.0.iter_mut().find(|(flag, _)| flag.name == name) {
+            *setting = flag.kind.parse(text)?;
+        }
+        Ok(())
+    }
+
+    fn is_default(&self, name: &str) -> bool {
+        let mut named = self.0.iter().filter(|(flag, _)| flag.name == name);
+        named.all(|(flag, setting)| flag.kind.parse(flag.default).is_ok_and(|it| it == *setting))
     }
 
     fn get(&self, name: &str) -> Option<&Setting> {

@@ -72,6 +72,7 @@ pub struct Crew {
     threads: Vec<JoinHandle<Option<Outcome>>>,
     /// The sockets of stopped workers. The original drops a flow that closes before BYE.
     stopped: Vec<Box<dyn Workload>>,
+    tick: u64,
     next_tick: u64,
 }
 
@@ -100,11 +101,14 @@ impl Crew {
             stage: Mutex::new(Stage::Waiting),
             stage_changed: Condvar::new(),
         });
+        // Often enough for the heartbeats, and for noticing a stall.
+        let tick = if settings.fixed_work() { settings.peer_timeout / 2 } else { TICK };
         let mut crew = Crew {
             shared,
             threads: Vec::new(),
             stopped: Vec::new(),
-            next_tick: clock::after(TICK),
+            tick,
+            next_tick: clock::after(tick),
         };
         for (number, mut workload) in workloads.into_iter().enumerate() {
             let shared = Arc::clone(&crew.shared);
@@ -133,7 +137,7 @@ impl Crew {
     pub fn tick(&mut self, now: u64) -> u64 {
         if now >= self.next_tick {
             self.interrupt();
-            self.next_tick = now + TICK;
+            self.next_tick = now + self.tick;
         }
         self.next_tick
     }

@@ -1,5 +1,6 @@
 //! Signals, and the main thread's wait, which they and the workers can end.
 
+use std::cell::Cell;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::thread::JoinHandleExt;
@@ -16,7 +17,23 @@ use super::clock;
 const NUDGE: c_int = libc::SIGURG;
 
 static RECEIVED: AtomicI32 = AtomicI32::new(0);
-static BELL: OnceLock<OwnedFd> = OnceLock::new();
+/// The main thread's, and that of a `--loopback` server's.
+static BELLS: [OnceLock<OwnedFd>; 2] = [const { OnceLock::new() }; 2];
+
+thread_local! {
+    static OWN_BELL: Cell<usize> = const { Cell::new(0) };
+}
+
+fn hang_bell(number: usize) -> io::Result<()> {
+    let _ = BELLS[number].set(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?);
+    OWN_BELL.set(number);
+    Ok(())
+}
+
+/// Lets the calling thread [`wait`] beside the main one.
+pub fn add_second_waiter() -> io::Result<()> {
+    hang_bell(1)
+}
 
 pub fn install() -> io::Result<()> {
     extern "C" fn on_signal(signal: c_int) {
@@ -25,7 +42,7 @@ pub fn install() -> io::Result<()> {
             ring();
         }
     }
-    let _ = BELL.set(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?);
+    hang_bell(0)?;
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGALRM, NUDGE] {
         // SAFETY: zeroes are a valid `sigaction` and `sigset_t`, and the handler only stores to
         // an atomic and writes to an eventfd, which is async-signal-safe.
@@ -57,7 +74,7 @@ pub fn interrupted() -> bool {
 
 /// Ends the main thread's current or next [`wait`].
 pub fn ring() {
-    if let Some(bell) = BELL.get() {
+    for bell in BELLS.iter().filter_map(OnceLock::get) {
         let _ = rustix::io::write(bell, &1u64.to_ne_bytes());
     }
 }
@@ -70,12 +87,13 @@ pub fn wait<'a>(
 ) {
     let mut watched: Vec<_> =
         sockets.into_iter().map(|socket| PollFd::from_borrowed_fd(socket, events)).collect();
-    watched.extend(BELL.get().map(|bell| PollFd::from_borrowed_fd(bell.as_fd(), PollFlags::IN)));
+    let bell = BELLS[OWN_BELL.get()].get();
+    watched.extend(bell.map(|bell| PollFd::from_borrowed_fd(bell.as_fd(), PollFlags::IN)));
     let timeout =
         (deadline != clock::NEVER).then(|| clock::timespec(deadline.saturating_sub(clock::now())));
     // Every caller checks its own conditions again, so an interruption needs no handling.
     let _ = poll(&mut watched, timeout.as_ref());
-    if let Some(bell) = BELL.get() {
+    if let Some(bell) = bell {
         let _ = rustix::io::read(bell, &mut [0; 8]);
     }
 }

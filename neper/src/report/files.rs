@@ -27,7 +27,7 @@ impl Files {
             |path: Option<&'static Path>, used| path.filter(|_| used).map(Target::open).transpose();
         Ok(Files {
             settings,
-            samples: open(reporting.samples_file.as_deref(), settings.measures())?,
+            samples: open(reporting.samples_file.as_deref(), settings.takes_samples())?,
             rtts: open(reporting.rtt_file.as_deref(), settings.client)?,
         })
     }

@@ -89,11 +89,17 @@ pub struct Output {
     flags: Vec<Echo>,
     /// The members of the JSON object so far, under `--json`.
     members: Option<Vec<String>>,
+    silent: bool,
 }
 
 impl Output {
     pub fn new(settings: &Settings, flags: Vec<Echo>) -> Output {
-        Output { flags, members: settings.reporting.json.then(Vec::new) }
+        Output { flags, members: settings.reporting.json.then(Vec::new), silent: false }
+    }
+
+    /// For the end whose report nobody reads.
+    pub fn silent() -> Output {
+        Output { flags: Vec::new(), members: None, silent: true }
     }
 
     pub fn is_json(&self) -> bool {
@@ -115,6 +121,7 @@ impl Output {
     pub fn put(&mut self, key: &str, value: impl Into<Value>) {
         match &mut self.members {
             Some(members) => members.push(format!("\"{key}\":{}", value.into().json())),
+            None if self.silent => {}
             None => print(&format!("{key}={}", value.into().plain())),
         }
     }

@@ -61,6 +61,9 @@ impl Measurement {
 
     /// For DONE and BYE: transactions, or bits read, per second.
     pub fn rate(&self) -> u64 {
+        if !self.settings.measures() {
+            return 0;
+        }
         (self.summary.rate * if self.settings.program.is_stream() { 8.0 } else { 1.0 }) as u64
     }
 

@@ -42,12 +42,26 @@ pub fn run(settings: Settings, output: &mut Output) -> u8 {
         return conclude(Ok(()), output);
     }
     match Session::prepare(settings) {
-        Ok(session) if settings.client => {
-            let result = session.begin_report(output).and_then(|()| client::run(&session, output));
-            conclude(result, output)
-        }
+        Ok(session) if settings.client => run_client(&session, output),
         Ok(session) => server::run(&session, output),
         Err(error) => conclude(Err(error), output),
+    }
+}
+
+fn run_client(session: &Session, output: &mut Output) -> u8 {
+    let own_server = || {
+        let settings = session.settings.own_server.as_deref();
+        settings.map(|settings| server::spawn(settings, session)).transpose()
+    };
+    let server = match session.begin_report(output).and_then(|()| own_server()) {
+        Ok(server) => server,
+        Err(error) => return conclude(Err(error), output),
+    };
+    let status = conclude(client::run(session, output), output);
+    // Otherwise it may be waiting for a client, and ends with the process.
+    match server.filter(|_| status == 0) {
+        Some(server) => server.join().unwrap_or(FAILED),
+        None => status,
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread::{self, JoinHandle};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::event::PollFlags;
 use rustix::net::{RecvFlags, recv};
 
@@ -21,10 +22,26 @@ use crate::{socket, workload};
 
 /// Serves one test, or with `--persist` one after another. Returns the exit status.
 pub fn run(session: &Session, output: &mut Output) -> u8 {
-    let mut lobby = match session.begin_report(output).and_then(|()| Lobby::open(session)) {
-        Ok(lobby) => lobby,
-        Err(error) => return conclude(Err(error), output),
+    match session.begin_report(output).and_then(|()| Lobby::open(session)) {
+        Ok(lobby) => serve_all(session, lobby, output),
+        Err(error) => conclude(Err(error), output),
+    }
+}
+
+/// Starts the server of a `--loopback` client. It listens by the time that this returns.
+pub fn spawn(settings: &'static Settings, client: &Session) -> Result<JoinHandle<u8>> {
+    let session = Session { settings, addresses: client.addresses.clone(), places: client.places };
+    let lobby = Lobby::open(&session)?;
+    let body = move || match signals::add_second_waiter() {
+        Ok(()) => serve_all(&session, lobby, &mut Output::silent()),
+        Err(error) => {
+            conclude(Err(error).context("cannot start the server"), &mut Output::silent())
+        }
     };
+    thread::Builder::new().name("server".to_owned()).spawn(body).context("cannot start the server")
+}
+
+fn serve_all(session: &Session, mut lobby: Lobby, output: &mut Output) -> u8 {
     let (persist, mut first) = (session.settings.persist, true);
     loop {
         // A fault of this server's own would only come again.

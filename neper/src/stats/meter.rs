@@ -218,6 +218,12 @@ impl<'a> Meter<'a> {
         add(&self.counters.bytes_received, bytes);
     }
 
+    /// The bytes that this thread has sent and received.
+    #[inline]
+    pub fn bytes_moved(&self) -> u64 {
+        self.counters.bytes_sent.load(Relaxed) + self.counters.bytes_received.load(Relaxed)
+    }
+
     /// Marks the start of the test on an end that may take no samples.
     #[inline]
     pub fn begin(&mut self) {

@@ -2,6 +2,7 @@
 
 mod acceptor;
 mod exchange;
+mod lockstep;
 mod schedule;
 mod stream;
 mod tcp_rr_client;

@@ -17,7 +17,7 @@ const ACCEPTS_PER_EVENT: usize = 256;
 
 struct Connection {
     link: Link,
-    /// The meter's number for it. `tcp_crr` keeps no statistics.
+    /// The meter's number for it. `tcp_crr` samples a thread's connections as one flow, if at all.
     flow: Option<usize>,
     to_receive: usize,
     to_send: usize,
@@ -27,6 +27,7 @@ struct Connection {
 pub struct Server {
     acceptor: Acceptor,
     short_lived: bool,
+    common_flow: Option<usize>,
     exchange: Exchange,
     connections: Slots<Connection>,
 }
@@ -37,6 +38,7 @@ impl Server {
         Server {
             acceptor: Acceptor::new(listeners),
             short_lived: settings.program == Program::TcpCrr,
+            common_flow: None,
             exchange: Exchange::new(
                 traffic.response_size,
                 traffic.request_size,
@@ -50,10 +52,12 @@ impl Server {
         let Some(link) = self.acceptor.accept(listener)? else {
             return Ok(None);
         };
-        let flow = (!self.short_lived).then(|| {
+        let flow = if self.short_lived {
+            self.common_flow
+        } else {
             worker.shared.open_flows.fetch_add(1, Relaxed);
-            worker.meter.add_flow()
-        });
+            Some(worker.meter.add_flow())
+        };
         let to_receive = worker.settings.traffic.request_size;
         Ok(Some(self.connections.insert(Connection {
             link,
@@ -95,7 +99,9 @@ impl Server {
                 format!("a flow sent more than the {size} bytes of --request-size: give both ends the same -Q and -R")
             });
         }
-        connection.flow.into_iter().for_each(|flow| worker.meter.end_flow(flow));
+        if let Some(flow) = connection.flow.filter(|_| !self.short_lived) {
+            worker.meter.end_flow(flow);
+        }
         worker.diagnostics.add_connection(connection.link.as_fd(), worker.settings)
     }
 
@@ -166,6 +172,9 @@ impl Connection {
 
 impl Workload for Server {
     fn start(&mut self, worker: &mut Worker) -> Result<()> {
+        if self.short_lived && worker.settings.takes_samples() {
+            self.common_flow = Some(worker.meter.add_flow());
+        }
         self.acceptor.set_mode(worker, Mode::Poll)
     }
 

@@ -9,7 +9,7 @@ use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 
 use super::acceptor::{Acceptor, Slots, all_accepted};
-use super::{Routes, not_yet, stream};
+use super::{Routes, lockstep, not_yet, stream};
 use crate::engine::{Link, Mode, Worker, Workload};
 use crate::settings::Settings;
 use crate::socket::{Buffer, Mapping, discard_completions};
@@ -45,7 +45,9 @@ impl Pump {
             scratch: Buffer::zeroed(if traffic.reads { traffic.buffer_size } else { 0 }),
             send_flags: stream::send_flags(traffic)
                 | if traffic.cork { SendFlags::MORE } else { SendFlags::empty() },
-            recv_flags: if traffic.skip_rx_copy { RecvFlags::TRUNC } else { RecvFlags::empty() },
+            recv_flags: if traffic.skip_rx_copy { RecvFlags::TRUNC } else { RecvFlags::empty() }
+                // Otherwise the number of reads would depend on which end runs when.
+                | if settings.fixed_work() { RecvFlags::WAITALL } else { RecvFlags::empty() },
         }
     }
 
@@ -86,6 +88,16 @@ impl Pump {
         Ok(true)
     }
 
+    /// One blocking call on a connection that has one direction.
+    #[inline]
+    fn block(&mut self, worker: &mut Worker, connection: &Connection) -> Result<bool> {
+        if connection.reads {
+            self.read(worker, connection, Mode::Block)
+        } else {
+            self.write(worker, connection, Mode::Block)
+        }
+    }
+
     /// Gives the connection a turn. Returns whether it could have moved more.
     fn burst(
         &mut self,
@@ -118,6 +130,8 @@ pub struct Streams {
     acceptor: Acceptor,
     pump: Pump,
     connections: Slots<Connection>,
+    /// Whether a counted stream has been moved.
+    counted_out: bool,
 }
 
 impl Streams {
@@ -131,6 +145,7 @@ impl Streams {
             acceptor: Acceptor::new(listeners),
             pump: Pump::new(settings),
             connections: Slots::new(),
+            counted_out: false,
         }
     }
 
@@ -225,17 +240,24 @@ impl Workload for Streams {
             return Ok(false);
         };
         worker.poller.unwatch(&mut connection.link)?;
-        while worker.undisturbed() {
-            let moved = if connection.reads {
-                self.pump.read(worker, connection, Mode::Block)
-            } else {
-                self.pump.write(worker, connection, Mode::Block)
+        if let Some(sends) = worker.settings.counted_sends().filter(|_| !self.counted_out) {
+            self.counted_out = true;
+            return match lockstep::run(worker, sends, |worker| self.pump.block(worker, connection))
+            {
+                Ok(()) => Ok(true),
+                Err(cause) => self.close(worker, token, cause).map(|()| true),
             };
-            if let Err(cause) = moved {
+        }
+        while worker.undisturbed() {
+            if let Err(cause) = self.pump.block(worker, connection) {
                 return self.close(worker, token, cause).map(|()| true);
             }
         }
         self.watch(worker, token, false).map(|()| true)
+    }
+
+    fn finished(&self) -> bool {
+        self.counted_out && self.routes.is_some()
     }
 
     fn finish(&mut self, worker: &mut Worker) -> Result<()> {

@@ -7,7 +7,7 @@ use rustix::event::epoll::EventFlags;
 use rustix::io::Errno;
 use rustix::net::SendFlags;
 
-use super::{Routes, not_yet, stream};
+use super::{Routes, lockstep, not_yet, stream};
 use crate::engine::{Link, Mode, TICK, Worker, Workload};
 use crate::os::clock;
 use crate::settings::Settings;
@@ -18,13 +18,20 @@ pub struct Sender {
     links: Vec<Link>,
     outbox: Outbox,
     flags: SendFlags,
+    finished: bool,
 }
 
 impl Sender {
     pub fn new(settings: &Settings, routes: Routes) -> Sender {
         let traffic = &settings.traffic;
         let outbox = Outbox::new(traffic);
-        Sender { routes, links: Vec::new(), outbox, flags: stream::send_flags(traffic) }
+        Sender {
+            routes,
+            links: Vec::new(),
+            outbox,
+            flags: stream::send_flags(traffic),
+            finished: false,
+        }
     }
 
     /// Returns whether the socket may take more.
@@ -71,21 +78,35 @@ impl Workload for Sender {
             return Ok(false);
         };
         worker.poller.unwatch(link)?;
+        if let Some(sends) = worker.settings.counted_sends() {
+            self.finished = true;
+            lockstep::run(worker, sends, |worker| self.send(worker, 0, Mode::Block))?;
+            return Ok(true);
+        }
         while worker.undisturbed() {
             self.send(worker, 0, Mode::Block)?;
         }
         Ok(true)
+    }
+
+    fn finished(&self) -> bool {
+        self.finished
     }
 }
 
 pub struct Receiver {
     link: Link,
     inbox: Inbox,
+    counted_sends: Option<u64>,
 }
 
 impl Receiver {
     pub fn new(settings: &Settings, socket: OwnedFd) -> Receiver {
-        Receiver { link: socket.into(), inbox: Inbox::new(&settings.traffic) }
+        Receiver {
+            link: socket.into(),
+            inbox: Inbox::new(&settings.traffic),
+            counted_sends: settings.counted_sends(),
+        }
     }
 
     /// Returns whether the socket may hold more.
@@ -116,6 +137,10 @@ impl Workload for Receiver {
 
     fn run_alone(&mut self, worker: &mut Worker) -> Result<bool> {
         worker.poller.unwatch(&mut self.link)?;
+        if let Some(sends) = self.counted_sends.take() {
+            lockstep::run(worker, sends, |worker| self.receive(worker, Mode::Block))?;
+            return Ok(true);
+        }
         while worker.undisturbed() {
             self.receive(worker, Mode::Block)?;
         }

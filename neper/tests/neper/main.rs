@@ -10,6 +10,7 @@ mod command_line;
 mod extras;
 mod failures;
 mod harness;
+mod loopback;
 mod loss;
 mod measurement;
 mod peer;

@@ -133,6 +133,17 @@ fn samples_give_each_flow_its_own_rate_and_cpu_time() {
 }
 
 #[test]
+fn the_tcp_crr_server_writes_samples_and_still_has_no_throughput() {
+    for flows in [1, 5] {
+        let rig = Rig::new("tcp_crr");
+        let (server, client) = rig.run("-Aserver.csv", &format!("-l -300 -F {flows}"));
+        let counts = rig.column("server.csv", "transactions");
+        assert_eq!((counts[0], counts[counts.len() - 1]), (1.0, 300.0));
+        assert_eq!((&*result_keys(&server), client.text("remote_throughput")), ("", "0"));
+    }
+}
+
+#[test]
 fn sizes_may_exceed_the_buffer() {
     for (program, flags) in [
         ("udp_rr", "-Q 5000 -R 9000 -B 100"),

@@ -56,10 +56,14 @@ fn either_end_can_be_the_original() {
                 ["server.csv", "client.csv", "rtt_samples.txt"].map(first_line),
             )
         };
-        let (our_server, their_client, headers) = run(&ours, &theirs);
+        let (our_server, their_client, mut headers) = run(&ours, &theirs);
         let (their_server, our_client, other_headers) = run(&theirs, &ours);
         assert_eq!(keys(&our_server), keys(&their_server), "{program} {both}");
         assert_eq!(keys(&our_client), keys(&their_client), "{program} {both}");
+        if program == "tcp_crr" {
+            // The original's server takes -A and writes nothing.
+            assert!(headers[0].take().is_some());
+        }
         assert_eq!(headers, other_headers, "{program} {both}");
         for (server, client) in [(our_server, their_client), (their_server, our_client)] {
             assert_eq!(server.text("local_throughput"), client.text("remote_throughput"));
