@@ -21,6 +21,8 @@ use std::process::ExitCode;
 use cli::Request;
 use report::Output;
 
+const DIFFERENT: u8 = 2;
+
 fn main() -> ExitCode {
     let (settings, flags) = match cli::parse(std::env::args_os()) {
         Ok(Request::Run { settings, flags }) => (settings, flags),
@@ -28,11 +30,17 @@ fn main() -> ExitCode {
             report::print(&text);
             return ExitCode::SUCCESS;
         }
-        Err(error) => {
-            report::complain(format_args!("{error:#}"));
-            return ExitCode::FAILURE;
+        Ok(Request::Compare(files)) => {
+            let status = |differs| ExitCode::from(if differs { DIFFERENT } else { 0 });
+            return report::compare(&files).map_or_else(fail, status);
         }
+        Err(error) => return fail(error),
     };
     let mut output = Output::new(&settings, flags);
     ExitCode::from(session::run(*settings, &mut output))
+}
+
+fn fail(error: anyhow::Error) -> ExitCode {
+    report::complain(format_args!("{error:#}"));
+    ExitCode::FAILURE
 }

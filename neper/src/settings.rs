@@ -26,6 +26,13 @@ pub enum Pinning {
     Node,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Repeats {
+    pub most: usize,
+    /// The half-width of the interval that ends them early, as a share of the mean.
+    pub precision: Option<f64>,
+}
+
 #[derive(Debug)]
 pub struct Settings {
     pub program: Program,
@@ -37,6 +44,8 @@ pub struct Settings {
     pub max_events: usize,
     pub pinning: Pinning,
     pub nonblocking: bool,
+    pub io_uring: bool,
+    pub repeats: Option<Repeats>,
     pub persist: bool,
     /// Whether both ends are in this process.
     pub loopback: bool,
@@ -93,6 +102,8 @@ pub struct Traffic {
     pub buffer_size: usize,
     pub delay: u64,
     pub request_gap: u64,
+    /// Requests a second in an open loop; zero is a closed one.
+    pub rate: u64,
     /// Zero follows the round-trip time.
     pub loss_timeout: u64,
     pub reads: bool,
@@ -168,7 +179,7 @@ impl Settings {
             _ => socket.async_connect,
         };
         let timed = !self.program.is_stream()
-            && traffic.delay + traffic.request_gap + traffic.loss_timeout > 0;
+            && traffic.delay + traffic.request_gap + traffic.loss_timeout + traffic.rate > 0;
         let wants_events = traffic.edge_triggered
             || traffic.tx_zerocopy
             || traffic.rx_zerocopy

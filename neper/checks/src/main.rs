@@ -50,7 +50,21 @@ fn main() -> ExitCode {
             });
         }
     });
+    io_uring_works_or_says_why_not();
     ExitCode::SUCCESS
+}
+
+/// qemu-user has no io_uring, and many containers forbid it.
+fn io_uring_works_or_says_why_not() {
+    let child = start(shipped("tcp_rr"), "--loopback --io-uring -F 4 -l -200 -s 60");
+    let output = child.wait_with_output().expect("the child was started here");
+    let (stdout, stderr) =
+        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    match output.status.code() {
+        Some(0) if stdout.contains("num_transactions=200\n") => println!("--io-uring: ok"),
+        Some(1) if stderr.contains("cannot use --io-uring") => print!("not run: {stderr}"),
+        _ => panic!("tcp_rr --io-uring: {}\n{stdout}{stderr}", output.status),
+    }
 }
 
 fn shipped(program: &str) -> Command {

@@ -11,8 +11,9 @@ use super::flags::MAX_DATAGRAM;
 use crate::os::clock::{MILLISECOND, SECOND};
 use crate::program::Program;
 use crate::settings::{
-    Addresses, Family, Length, Pinning, Reporting, Settings, SocketOptions, Traffic,
+    Addresses, Family, Length, Pinning, Repeats, Reporting, Settings, SocketOptions, Traffic,
 };
+use crate::stats::LEAST_RUNS;
 use crate::units::Scale;
 
 const SOMAXCONN: &str = "/proc/sys/net/core/somaxconn";
@@ -22,6 +23,14 @@ pub fn settings(program: Program, given: &Given) -> Result<Settings> {
         [("logtostderr", "nolog"), ("rx-zerocopy", "skip-rx-copy"), ("client", "persist")]
     {
         ensure!(!(given.on(one) && given.on(other)), "--{one} and --{other} exclude each other");
+    }
+    for (one, others) in [
+        ("io-uring", &["nonblocking", "busy-poll", "async-connect", "tcp-fastopen"][..]),
+        ("rate", &["delay", "noburst"]),
+    ] {
+        for other in others.iter().filter(|_| !given.is_default(one)) {
+            ensure!(given.is_default(other), "--{one} and --{other} exclude each other");
+        }
     }
     let length = given.number("test-length");
     ensure!(
@@ -42,6 +51,8 @@ pub fn settings(program: Program, given: &Given) -> Result<Settings> {
             (false, false) => Pinning::None,
         },
         nonblocking: given.on("nonblocking"),
+        io_uring: given.on("io-uring"),
+        repeats: repeats(given)?,
         persist: given.on("persist"),
         loopback: given.on("loopback"),
         own_server: None,
@@ -66,6 +77,23 @@ pub fn settings(program: Program, given: &Given) -> Result<Settings> {
     check_counted_stream(&settings)?;
     if settings.client { check_client(&settings) } else { check_server(&settings) }?;
     Ok(settings)
+}
+
+fn repeats(given: &Given) -> Result<Option<Repeats>> {
+    /// For a `--precision` without `--repeat`.
+    const USUAL_MOST: usize = 30;
+    let precision = Some(given.number("precision") as f64 / 1e6).filter(|&share| share > 0.0);
+    let most = match (given.number("repeat") as usize, precision) {
+        (0, None) => return Ok(None),
+        (0, Some(_)) => USUAL_MOST,
+        (most, _) => most,
+    };
+    ensure!(most >= 2, "--repeat must be at least 2, as one run has no interval");
+    ensure!(
+        precision.is_none() || most >= LEAST_RUNS,
+        "--precision needs a --repeat of at least {LEAST_RUNS}"
+    );
+    Ok(Some(Repeats { most, precision }))
 }
 
 fn addresses(given: &Given) -> Result<Addresses> {
@@ -140,6 +168,7 @@ fn traffic(program: Program, given: &Given) -> Traffic {
         buffer_size: given.number("buffer-size") as usize,
         delay: given.number("delay") as u64,
         request_gap: given.number("noburst") as u64,
+        rate: given.number("rate") as u64,
         loss_timeout: given.number("loss-timeout") as u64,
         reads,
         writes,

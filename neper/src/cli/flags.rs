@@ -93,6 +93,8 @@ const GROUPS: &[(&[Program], &[Flag])] = &[
         extra("warmup", ' ', Seconds, "0", "Run this long before measuring"),
         extra("persist", ' ', Switch, "", "Server: stay up for further tests"),
         extra("loopback", ' ', Switch, "", "Be the client of a server in this process, on free loopback ports"),
+        extra("repeat", ' ', Integer(0, 1000), "0", "Client: run the test N times and summarize; the server needs --persist"),
+        extra("precision", ' ', Percent, "0", "Client: repeat until the 95% interval is within this many percent"),
         extra("cpu-cost", ' ', Switch, "", "Report CPU time per transaction or byte"),
         extra("sndbuf", ' ', NATURAL, "0", "SO_SNDBUF of data sockets, in bytes"),
         extra("rcvbuf", ' ', NATURAL, "0", "SO_RCVBUF of data sockets, in bytes"),
@@ -118,6 +120,7 @@ const GROUPS: &[(&[Program], &[Flag])] = &[
         flag("log-rtt", ' ', OptionalPath("rtt_samples.txt"), "", "Client: write each transaction's latency"),
         flag("logrtt-entries-per-flow", ' ', NATURAL, "10000", "Most latencies written for each flow"),
         flag("mark", 'M', WORD, "0", MARK),
+        extra("rate", ' ', Integer(0, 100_000_000), "0", "Client: requests a second over all flows; latency runs from when each was due"),
     ]),
     (&[TcpStream, UdpStream], &[
         flag("test-length", 'l', Integer(-INT_MAX, INT_MAX), "10", "Seconds; with --loopback, sends if negative"),
@@ -131,6 +134,7 @@ const GROUPS: &[(&[Program], &[Flag])] = &[
         flag("async-connect", ' ', Switch, "", ASYNC),
         flag("reuseaddr", ' ', Switch, "", REUSE),
         flag("noburst", ' ', Nanoseconds, "0", "Gap between requests, over all flows"),
+        extra("io-uring", ' ', Switch, "", "Send and receive through io_uring (Linux 6.1)"),
     ]),
     (&[TcpCrr], &[
         flag("async-connect", ' ', Switch, "1", "Always on"),

@@ -5,6 +5,13 @@ use super::values::Kind;
 use crate::program::Program;
 use crate::report::INTERFACE_VERSION;
 
+pub const COMPARE: &str = "usage: neper compare BEFORE AFTER
+
+Says whether two results differ by more than their noise. Each file holds the stdout of three or
+more runs, as --repeat or --precision prints it, with or without --json.
+
+The status is 0 if no difference was found, 2 if one was, and 1 for an error.";
+
 pub fn version() -> String {
     let own = option_env!("TIERONE_VERSION").unwrap_or(env!("CARGO_PKG_VERSION"));
     format!("tierone-neper {own}, with the interface of google/neper {INTERFACE_VERSION}")
@@ -16,7 +23,7 @@ pub fn overview() -> String {
         .map(|program| format!("  {program:<12}{}\n", program.summary()))
         .collect();
     format!(
-        "usage: neper WORKLOAD [FLAGS]\n\n{workloads}\n\
+        "usage: neper WORKLOAD [FLAGS]\n       neper compare BEFORE AFTER\n\n{workloads}\n\
          A link named after a workload runs that workload. `neper WORKLOAD --help` lists its flags."
     )
 }

@@ -48,6 +48,7 @@ pub fn server(client: &Given) -> Result<Given> {
     let mut server = client.clone();
     for (flag, value) in [
         ("client", ""),
+        ("persist", switch(!client.is_default("repeat") || !client.is_default("precision"))),
         ("enable-read", switch(client.on("enable-write"))),
         ("enable-write", switch(client.on("enable-read"))),
         ("all-samples", ""),

@@ -7,7 +7,7 @@ mod loopback;
 mod values;
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use lexopt::{Arg, ValueExt};
@@ -20,6 +20,7 @@ use values::{Kind, Setting};
 
 pub enum Request {
     Print(String),
+    Compare([PathBuf; 2]),
     Run { settings: Box<Settings>, flags: Vec<Echo> },
 }
 
@@ -31,12 +32,22 @@ pub fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<Request> {
         None => match &*arguments.next().unwrap_or_default().to_string_lossy() {
             "-h" | "--help" => return Ok(Request::Print(help::overview())),
             "-v" | "--version" => return Ok(Request::Print(help::version())),
+            "compare" => return parse_compare(arguments.collect()),
             "" => bail!("name a workload\n\n{}", help::overview()),
             name => Program::named(name)
                 .with_context(|| format!("unknown workload `{name}`\n\n{}", help::overview()))?,
         },
     };
     parse_flags(program, arguments).map_err(|error| anyhow!("{error:#} (see `{program} --help`)"))
+}
+
+fn parse_compare(arguments: Vec<OsString>) -> Result<Request> {
+    if arguments.iter().any(|argument| argument == "-h" || argument == "--help") {
+        return Ok(Request::Print(help::COMPARE.to_owned()));
+    }
+    let files = <[OsString; 2]>::try_from(arguments).ok();
+    let files = files.context("`neper compare` takes two files (see `neper compare --help`)")?;
+    Ok(Request::Compare(files.map(PathBuf::from)))
 }
 
 fn parse_flags(program: Program, arguments: impl Iterator<Item = OsString>) -> Result<Request> {
@@ -207,6 +218,9 @@ impl Given {
                 (_, &Setting::Switch(on)) => Value::Switch(on),
                 (Kind::Seconds, &Setting::Number(nanoseconds)) => {
                     Value::seconds(nanoseconds as u64, 9)
+                }
+                (Kind::Percent, &Setting::Number(millionths)) => {
+                    Value::decimal(millionths as f64 / 1e4, 4)
                 }
                 (_, &Setting::Number(number)) => number.into(),
                 (_, &Setting::Interval(nanoseconds)) => Value::seconds(nanoseconds, 6),

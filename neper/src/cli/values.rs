@@ -19,6 +19,8 @@ pub enum Kind {
     /// Like `Seconds`, but echoed in seconds.
     Interval,
     Rate,
+    /// From 0 to 100, kept in millionths of the whole.
+    Percent,
     Percentiles,
     /// Any text; help shows the placeholder.
     Text(&'static str),
@@ -55,6 +57,7 @@ impl Kind {
             Kind::Seconds => Setting::Number(time(text, SECOND)?.into()),
             Kind::Interval => Setting::Interval(time(text, SECOND)?),
             Kind::Rate => Setting::Number(rate(text)?.into()),
+            Kind::Percent => Setting::Number(millionths(text)?),
             Kind::Percentiles => Setting::Percentiles(percentiles(text)?),
             Kind::Text(_) | Kind::OptionalPath(_) => Setting::Text(text.to_owned()),
         })
@@ -68,6 +71,7 @@ impl Kind {
             Kind::Nanoseconds => " NS".into(),
             Kind::Seconds | Kind::Interval => " SECS".into(),
             Kind::Rate => " RATE".into(),
+            Kind::Percent => " PERCENT".into(),
             Kind::Percentiles => " LIST".into(),
             Kind::Text(placeholder) => format!(" {placeholder}"),
             Kind::OptionalPath(_) => "[=FILE]".into(),
@@ -142,6 +146,15 @@ fn rate(text: &str) -> Result<u64> {
     ensure!(value == 0.0 || bytes >= 1.0, "the least is one byte a second");
     ensure!(bytes < u64::MAX as f64, "that does not fit in 64 bits");
     Ok(bytes as u64)
+}
+
+fn millionths(text: &str) -> Result<i128> {
+    match text.trim().trim_end_matches('%').parse::<f64>() {
+        Ok(percent) if percent == 0.0 || (0.001..=100.0).contains(&percent) => {
+            Ok((percent * 1e4).round() as i128)
+        }
+        _ => bail!("expected a percentage from 0.001 to 100"),
+    }
 }
 
 fn percentiles(text: &str) -> Result<Vec<f64>> {

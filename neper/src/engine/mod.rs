@@ -3,9 +3,13 @@
 //! A thread with many sockets waits in epoll. A thread with one calls it directly and blocks,
 //! which halves the system calls. The main thread interrupts such calls ten times a second, so a
 //! blocked worker still sees new connections, its timer and the end of the test.
+//!
+//! Under `--io-uring` a thread waits in its [`Ring`] instead, and comes back here for listeners and
+//! the timer, which stay in epoll.
 
 mod crew;
 mod poller;
+mod ring;
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -15,6 +19,7 @@ use rustix::net::{RecvFlags, SendFlags};
 
 pub use crew::{Crew, Shared, Stage, TICK};
 pub use poller::{Link, Poller, READABLE, WRITABLE};
+pub use ring::{Completion, Ring};
 
 use crate::settings::Settings;
 use crate::socket::Diagnostics;
@@ -37,8 +42,8 @@ pub trait Workload: Send {
         Ok(())
     }
 
-    /// If only one socket needs attention, serves it with blocking calls for as long as
-    /// [`Worker::undisturbed`] holds, and returns true.
+    /// If it can do without epoll, as when only one socket needs attention, makes blocking calls
+    /// while [`Worker::undisturbed`] holds, and returns true.
     fn run_alone(&mut self, worker: &mut Worker) -> Result<bool>;
 
     /// Whether a client's share of a counted test is complete.
@@ -89,7 +94,7 @@ impl Worker<'_> {
 
     fn run(&mut self, workload: &mut dyn Workload) -> Result<()> {
         let settings = self.settings;
-        let may_block = settings.may_block();
+        let may_block = settings.may_block() || settings.io_uring;
         let mut events: Vec<Event> = Vec::with_capacity(settings.max_events.min(1 << 16));
         workload.start(self)?;
         loop {

@@ -132,6 +132,13 @@ impl Poller {
     }
 }
 
+/// Readable while the set has events.
+impl AsFd for Poller {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.epoll.as_fd()
+    }
+}
+
 /// Lets epoll poll the network device itself. Before Linux 6.9 only the sysctl
 /// `net.core.busy_poll` does that, and the call fails harmlessly.
 fn poll_device_queues(epoll: BorrowedFd, microseconds: u32) {

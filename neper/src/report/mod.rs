@@ -1,17 +1,22 @@
 //! What a run prints and writes.
 
+mod compare;
 mod files;
 mod live;
 mod output;
 mod results;
+mod run;
+mod series;
 
 use std::fmt::Display;
 use std::io::Write;
 
+pub use compare::compare;
 pub use files::Files;
 pub use live::Live;
 pub use output::{Echo, Output, Value};
 pub use results::{Exchanged, Measurement};
+pub use series::Series;
 
 /// The version of google/neper whose flags, output and protocol these are.
 pub const INTERFACE_VERSION: &str = "1.1.0";

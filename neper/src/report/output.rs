@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 
+use super::run::Run;
 use super::{INTERFACE_VERSION, print};
 use crate::os::clock::SECOND;
 use crate::settings::Settings;
@@ -90,16 +91,23 @@ pub struct Output {
     /// The members of the JSON object so far, under `--json`.
     members: Option<Vec<String>>,
     silent: bool,
+    /// The numbers of the latest report, if it is one of a series.
+    run: Option<Run>,
 }
 
 impl Output {
     pub fn new(settings: &Settings, flags: Vec<Echo>) -> Output {
-        Output { flags, members: settings.reporting.json.then(Vec::new), silent: false }
+        Output {
+            flags,
+            members: settings.reporting.json.then(Vec::new),
+            silent: false,
+            run: settings.repeats.filter(|_| settings.client).map(|_| Run::default()),
+        }
     }
 
     /// For the end whose report nobody reads.
     pub fn silent() -> Output {
-        Output { flags: Vec::new(), members: None, silent: true }
+        Output { flags: Vec::new(), members: None, silent: true, run: None }
     }
 
     pub fn is_json(&self) -> bool {
@@ -119,11 +127,20 @@ impl Output {
     }
 
     pub fn put(&mut self, key: &str, value: impl Into<Value>) {
-        match &mut self.members {
-            Some(members) => members.push(format!("\"{key}\":{}", value.into().json())),
-            None if self.silent => {}
-            None => print(&format!("{key}={}", value.into().plain())),
+        let value = value.into();
+        if let (Some(run), Value::Number(number)) = (&mut self.run, &value) {
+            run.push(key, number);
         }
+        match &mut self.members {
+            Some(members) => members.push(format!("\"{key}\":{}", value.json())),
+            None if self.silent => {}
+            None => print(&format!("{key}={}", value.plain())),
+        }
+    }
+
+    /// What has been put since the last call.
+    pub fn take_run(&mut self) -> Run {
+        self.run.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     /// Ends a test's report. JSON includes the error, which otherwise is only on stderr.

@@ -90,6 +90,11 @@ impl Measurement {
         output.put("local_throughput", self.rate());
         output.put("remote_throughput", exchanged.remote_rate);
         self.print_loss(output, exchanged.datagrams);
+        if settings.client && settings.traffic.rate > 0 {
+            let unanswered: u64 = self.records.iter().map(|record| record.unanswered).sum();
+            output.put("requests_due", self.summary.total + unanswered);
+            output.put("requests_unanswered", unanswered);
+        }
         if settings.reporting.tcp_info {
             output.put("tcp_segments_sent", self.diagnostics.segments_sent);
             output.put("tcp_retransmits", self.diagnostics.retransmits);

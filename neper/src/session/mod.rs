@@ -13,17 +13,18 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::engine::Crew;
+use crate::engine::{Crew, Ring};
 use crate::os::clock::{self, SECOND};
 use crate::os::cpus::{self, Place};
 use crate::os::{self, signals, usage};
 use crate::program::Program;
-use crate::report::{self, Measurement, Output};
+use crate::report::{self, Measurement, Output, Series};
 use crate::settings::{Length, Pinning, Settings};
 use crate::socket;
 use crate::stats::Counts;
 
 const FAILED: u8 = 1;
+const IMPRECISE: u8 = 2;
 const INTERRUPTED: u8 = 130;
 /// The original's status for too few samples, and for `--suicide-length`.
 const NO_RESULT: u8 = 255;
@@ -58,11 +59,39 @@ fn run_client(session: &Session, output: &mut Output) -> u8 {
         Err(error) => return conclude(Err(error), output),
     };
     let status = conclude(client::run(session, output), output);
+    if let Some(repeats) = session.settings.repeats {
+        return repeat(session, Series::new(session.settings, repeats), status, output);
+    }
     // Otherwise it may be waiting for a client, and ends with the process.
     match server.filter(|_| status == 0) {
         Some(server) => server.join().unwrap_or(FAILED),
         None => status,
     }
+}
+
+/// Goes on after a first run that ended with `status`, then prints the summary.
+fn repeat(session: &Session, mut series: Series, mut status: u8, output: &mut Output) -> u8 {
+    // A run that a signal cut short is not like the others.
+    while status == 0 && !signals::stop_requested() {
+        series.runs.push(output.take_run());
+        if series.is_over() {
+            break;
+        }
+        let result = session.begin_report(output).and_then(|()| client::run(session, output));
+        let number = series.runs.len() + 1;
+        let context = || format!("run {number} failed (the server needs --persist, or a loop)");
+        status = conclude(result.with_context(context), output);
+    }
+    series.print(output);
+    if status == 0 && series.is_precise() == Some(false) {
+        report::complain(format_args!(
+            "{} did not reach --precision in {} runs: raise --repeat or -l, or quieten the machines",
+            series.key,
+            series.runs.len()
+        ));
+        return IMPRECISE;
+    }
+    status
 }
 
 struct Session {
@@ -97,7 +126,7 @@ impl Session {
         Ok(Session { settings, addresses: socket::server_addresses(settings)?, places })
     }
 
-    /// Prints what is known before a test, and fails if the kernel refuses a socket option.
+    /// Prints what is known before a test, and fails if the kernel refuses what the flags ask.
     fn begin_report(&self, output: &mut Output) -> Result<()> {
         let settings = self.settings;
         print_plan(settings, output);
@@ -111,6 +140,9 @@ impl Session {
         let address =
             self.addresses.iter().find(|address| address.is_ipv4()).unwrap_or(&self.addresses[0]);
         let granted = socket::probe(settings, *address)?;
+        if settings.io_uring {
+            Ring::new(1, 1)?;
+        }
         if settings.socket.send_buffer > 0 {
             output.put("sndbuf_granted", granted.send);
         }
@@ -178,7 +210,8 @@ struct Watchdog {
 impl Watchdog {
     fn new(settings: &Settings) -> Watchdog {
         let traffic = &settings.traffic;
-        let limit = settings.peer_timeout + traffic.delay + traffic.request_gap;
+        let open_loop_gap = SECOND.checked_div(traffic.rate).unwrap_or(0);
+        let limit = settings.peer_timeout + traffic.delay + traffic.request_gap + open_loop_gap;
         let mut watchdog = Watchdog { limit, seen: Default::default(), since: clock::now() };
         watchdog.allow_for_pacing(settings.socket.pacing_rate);
         watchdog

@@ -28,6 +28,10 @@ impl Histogram {
         }
     }
 
+    pub fn record_many(&mut self, nanoseconds: u64, count: u64) {
+        self.add(bucket_of(nanoseconds / TICK), count);
+    }
+
     #[cold]
     fn add(&mut self, bucket: usize, count: u64) {
         if self.pages.len() <= bucket / PAGE {

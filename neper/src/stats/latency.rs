@@ -39,6 +39,24 @@ impl Latency {
         }
     }
 
+    /// Counts requests that were still waiting when the test ended, at their wait so far. That is
+    /// less than their latency would have been, so it says something only if it is above `usual`.
+    pub fn record_unfinished(&mut self, wait: u64, count: u64, usual: u64) {
+        if wait <= usual || count == 0 {
+            return;
+        }
+        self.count += count;
+        self.min = self.min.min(wait);
+        self.max = self.max.max(wait);
+        self.sum += u128::from(wait) * u128::from(count);
+        self.sum_of_squares += u128::from(wait).pow(2) * u128::from(count);
+        self.histogram.iter_mut().for_each(|histogram| histogram.record_many(wait, count));
+    }
+
+    pub fn mean(&self) -> u64 {
+        (self.sum / u128::from(self.count.max(1))) as u64
+    }
+
     pub fn merge(&mut self, other: &Latency) {
         self.count += other.count;
         self.min = self.min.min(other.min);

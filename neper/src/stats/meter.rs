@@ -2,7 +2,7 @@
 //! make no system call.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::histogram::Histogram;
 use super::latency::{Figures, Latency};
@@ -65,7 +65,8 @@ pub struct Origin {
 /// The part of the measurement that threads share.
 pub struct Progress {
     counters: Box<[Counters]>,
-    measuring: AtomicBool,
+    /// Zero during the warm-up.
+    measuring_since: AtomicU64,
     origin: OnceLock<Origin>,
     machine_stime: bool,
 }
@@ -74,7 +75,7 @@ impl Progress {
     pub fn new(settings: &Settings) -> Progress {
         Progress {
             counters: (0..settings.threads).map(|_| Counters::default()).collect(),
-            measuring: AtomicBool::new(false),
+            measuring_since: AtomicU64::new(0),
             origin: OnceLock::new(),
             machine_stime: settings.reporting.machine_stime,
         }
@@ -82,12 +83,17 @@ impl Progress {
 
     /// Ends the warm-up.
     pub fn start_measuring(&self) {
-        self.measuring.store(true, Relaxed);
+        let _ = self.measuring_since.compare_exchange(0, clock::now(), Relaxed, Relaxed);
     }
 
     #[inline]
     pub fn measuring(&self) -> bool {
-        self.measuring.load(Relaxed)
+        self.measuring_since() != 0
+    }
+
+    #[inline]
+    pub fn measuring_since(&self) -> u64 {
+        self.measuring_since.load(Relaxed)
     }
 
     pub fn counts(&self) -> Counts {
@@ -147,6 +153,8 @@ pub struct Record {
     pub details: Vec<Detail>,
     pub latency: Latency,
     pub rtts: Vec<Rtt>,
+    /// Requests of an open loop that were due and had no response by the end.
+    pub unanswered: u64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -262,6 +270,15 @@ impl<'a> Meter<'a> {
         let sampled = self.count(flow, 1, now);
         self.unmeasured_transaction();
         if sampled { clock::now() } else { now }
+    }
+
+    /// The test has ended with requests due. Each item is a wait so far, and how many had it.
+    pub fn unanswered(&mut self, waits: impl Iterator<Item = (u64, u64)>) {
+        let usual = self.record.latency.mean();
+        for (wait, count) in waits {
+            self.record.unanswered += count;
+            self.record.latency.record_unfinished(wait, count, usual);
+        }
     }
 
     /// A stream has delivered data.

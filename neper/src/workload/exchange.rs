@@ -2,11 +2,13 @@
 
 use std::os::fd::BorrowedFd;
 
+use anyhow::anyhow;
 use rustix::io::Errno;
 use rustix::net::{SendFlags, recv, send};
 
 use super::not_yet;
-use crate::engine::Mode;
+use crate::engine::{Mode, Worker};
+use crate::settings::Settings;
 use crate::stats::Meter;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -22,6 +24,29 @@ pub enum Break {
     /// More arrived than one message holds, so the two ends disagree about its size.
     Excess,
     Failed(Errno),
+}
+
+impl Break {
+    pub fn on_client(self, settings: &Settings) -> anyhow::Error {
+        let size = settings.traffic.response_size;
+        match self {
+            Break::Closed => anyhow!("the server closed the connection"),
+            Break::Excess => anyhow!(
+                "the server sent more than the {size} bytes of --response-size: give both ends the same -Q and -R"
+            ),
+            Break::Failed(error) => error.into(),
+        }
+    }
+
+    /// A broken connection may be a stray's, so only the control connection ends a server's test.
+    pub fn note_on_server(self, worker: &Worker) {
+        if let Break::Excess = self {
+            let size = worker.settings.traffic.request_size;
+            worker.shared.suspicion.get_or_init(|| {
+                format!("a flow sent more than the {size} bytes of --request-size: give both ends the same -Q and -R")
+            });
+        }
+    }
 }
 
 pub struct Exchange {

@@ -8,9 +8,13 @@ mod stream;
 mod tcp_rr_client;
 mod tcp_rr_server;
 mod tcp_stream;
+mod timetable;
 mod udp_rr_client;
 mod udp_rr_server;
 mod udp_stream;
+mod uring_client;
+mod uring_exchange;
+mod uring_server;
 
 use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
@@ -27,8 +31,11 @@ use crate::settings::Settings;
 use crate::socket::Dialer;
 
 pub fn client(settings: &Settings, dialer: &Dialer, thread: usize) -> Box<dyn Workload> {
-    let routes = Routes { dialer: dialer.clone(), flows: settings.flows_of(thread) };
+    let routes = Routes { dialer: dialer.clone(), thread, flows: settings.flows_of(thread) };
     match settings.program {
+        Program::TcpRr if settings.io_uring => {
+            Box::new(uring_client::Client::new(settings, routes))
+        }
         Program::TcpRr | Program::TcpCrr => Box::new(tcp_rr_client::Client::new(settings, routes)),
         Program::UdpRr => Box::new(udp_rr_client::Client::new(settings, routes)),
         Program::TcpStream => Box::new(tcp_stream::Streams::client(settings, routes)),
@@ -39,6 +46,7 @@ pub fn client(settings: &Settings, dialer: &Dialer, thread: usize) -> Box<dyn Wo
 /// `sockets` are the thread's, one for each data port; UDP has one port.
 pub fn server(settings: &Settings, mut sockets: Vec<OwnedFd>) -> Box<dyn Workload> {
     match settings.program {
+        Program::TcpRr if settings.io_uring => Box::new(uring_server::Server::new(sockets)),
         Program::TcpRr | Program::TcpCrr => Box::new(tcp_rr_server::Server::new(settings, sockets)),
         Program::UdpRr => Box::new(udp_rr_server::Server::new(settings, sockets.remove(0))),
         Program::TcpStream => Box::new(tcp_stream::Streams::server(settings, sockets)),
@@ -49,6 +57,7 @@ pub fn server(settings: &Settings, mut sockets: Vec<OwnedFd>) -> Box<dyn Workloa
 /// One client thread's flows, numbered from 0.
 struct Routes {
     dialer: Dialer,
+    thread: usize,
     flows: Range<usize>,
 }
 

@@ -1,17 +1,20 @@
-//! When a client's flows may send their next request: `--delay`, `--noburst` and counted tests.
+//! When a client's flows may send their next request: `--delay`, `--noburst`, `--rate` and
+//! counted tests.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 
+use super::timetable::Timetable;
 use crate::engine::Worker;
 use crate::os::clock;
 use crate::settings::{Length, Settings};
 
 #[derive(Clone, Copy, Default)]
 struct Flow {
+    /// In an open loop, zero between transactions.
     due: u64,
     measured: bool,
 }
@@ -23,10 +26,14 @@ pub struct Schedule {
     flows: Vec<Flow>,
     waiting: BinaryHeap<Reverse<(u64, usize)>>,
     active: usize,
+    /// Makes it an open loop, where the flow that has been idle longest takes the next request.
+    timetable: Option<Timetable>,
+    idle: VecDeque<usize>,
 }
 
 impl Schedule {
-    pub fn new(settings: &Settings, flows: usize) -> Schedule {
+    pub fn new(settings: &Settings, thread: usize) -> Schedule {
+        let (flows, rate) = (settings.flows_of(thread).len(), settings.traffic.rate);
         Schedule {
             period: settings.traffic.delay,
             gap: settings.traffic.request_gap,
@@ -34,6 +41,8 @@ impl Schedule {
             flows: vec![Flow::default(); flows],
             waiting: BinaryHeap::with_capacity(flows),
             active: flows,
+            timetable: (rate > 0).then(|| Timetable::new(rate, thread, settings.threads)),
+            idle: VecDeque::with_capacity(if rate > 0 { flows } else { 0 }),
         }
     }
 
@@ -53,13 +62,17 @@ impl Schedule {
     /// has finished.
     #[inline]
     pub fn request(&mut self, worker: &mut Worker, flow: usize, now: u64) -> Result<bool> {
+        if self.timetable.is_some() {
+            let granted = self.take_request(worker, flow, now)?;
+            if !granted {
+                self.idle.push_back(flow);
+                self.retire_if_spent(worker);
+            }
+            return Ok(granted);
+        }
         let state = &mut self.flows[flow];
         state.measured = worker.shared.progress.measuring();
-        let claim = |left: u64| left.checked_sub(1);
-        if self.counted
-            && state.measured
-            && worker.shared.budget.0.fetch_update(Relaxed, Relaxed, claim).is_err()
-        {
+        if self.counted && state.measured && !claim(worker) {
             self.active -= 1;
             return Ok(false);
         }
@@ -74,6 +87,33 @@ impl Schedule {
         self.defer(worker, flow, due).map(|()| false)
     }
 
+    /// Gives the flow the open loop's next request if that is due, or else sets the timer for it.
+    fn take_request(&mut self, worker: &mut Worker, flow: usize, now: u64) -> Result<bool> {
+        let Some(timetable) = &mut self.timetable else {
+            return Ok(false);
+        };
+        timetable.start(now);
+        // What a warm-up left undone is not the measurement's debt.
+        let measuring_since = worker.shared.progress.measuring_since();
+        timetable.skip_to(measuring_since);
+        let (due, measured) = (timetable.next(), measuring_since != 0);
+        if due > now {
+            return worker.poller.wake_by(due).map(|()| false);
+        }
+        if self.counted && measured && !claim(worker) {
+            return Ok(false);
+        }
+        timetable.take();
+        self.flows[flow] = Flow { due, measured };
+        Ok(true)
+    }
+
+    fn retire_if_spent(&mut self, worker: &Worker) {
+        if self.counted && worker.shared.budget.0.load(Relaxed) == 0 {
+            self.active -= self.idle.drain(..).len();
+        }
+    }
+
     /// Puts off a request that has been granted.
     pub fn defer(&mut self, worker: &mut Worker, flow: usize, until: u64) -> Result<()> {
         self.waiting.push(Reverse((until, flow)));
@@ -82,6 +122,14 @@ impl Schedule {
 
     /// A flow whose time has come, with the time. When there is none, the timer is set for the next.
     pub fn next_due(&mut self, worker: &mut Worker) -> Result<Option<(usize, u64)>> {
+        if let Some(&flow) = self.idle.front() {
+            let now = clock::now();
+            if self.take_request(worker, flow, now)? {
+                self.idle.pop_front();
+                return Ok(Some((flow, now)));
+            }
+            self.retire_if_spent(worker);
+        }
         let Some(&Reverse((due, flow))) = self.waiting.peek() else {
             return Ok(None);
         };
@@ -108,12 +156,35 @@ impl Schedule {
 
     /// Records the flow's completed transaction. Returns the time to start the next one from.
     #[inline]
-    pub fn complete(&self, worker: &mut Worker, flow: usize, started: u64) -> u64 {
+    pub fn complete(&mut self, worker: &mut Worker, flow: usize, mut started: u64) -> u64 {
         let now = clock::now();
+        if self.timetable.is_some() {
+            started = std::mem::take(&mut self.flows[flow].due);
+        }
         if self.measured(flow) {
             return worker.meter.completed(flow, now, now - started);
         }
         worker.meter.unmeasured_transaction();
         now
     }
+
+    /// Records the requests that an open loop still owes, or a stall at the end would be hidden.
+    pub fn finish(&mut self, worker: &mut Worker) {
+        let measuring_since = worker.shared.progress.measuring_since();
+        let Some(timetable) = self.timetable.as_mut().filter(|_| measuring_since != 0) else {
+            return;
+        };
+        timetable.skip_to(measuring_since);
+        let (now, budget) = (clock::now(), &worker.shared.budget.0);
+        let most = if self.counted { budget.load(Relaxed) } else { u64::MAX };
+        let sent = self.flows.iter().filter(|flow| flow.measured && flow.due != 0);
+        let sent = sent.map(|flow| (now - flow.due, 1));
+        worker.meter.unanswered(sent.chain(timetable.backlog(now, most)));
+    }
+}
+
+/// Takes one of a counted test's transactions, if any is left.
+#[inline]
+fn claim(worker: &Worker) -> bool {
+    worker.shared.budget.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
 }

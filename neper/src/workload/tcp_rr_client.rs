@@ -2,7 +2,7 @@
 
 use std::os::fd::AsFd;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use rustix::event::epoll::EventFlags;
 use rustix::io::Errno;
 use rustix::net::SocketFlags;
@@ -45,7 +45,7 @@ impl Client {
                 traffic.response_size,
                 traffic.buffer_size,
             ),
-            schedule: Schedule::new(settings, routes.len()),
+            schedule: Schedule::new(settings, routes.thread),
             flows: Vec::new(),
             routes,
         }
@@ -133,13 +133,7 @@ impl Client {
 
     #[cold]
     fn broken(&self, worker: &Worker, id: usize, cause: Break) -> anyhow::Error {
-        let size = worker.settings.traffic.response_size;
-        match cause {
-            Break::Closed => anyhow!("the server closed the connection"),
-            Break::Excess => anyhow!("the server sent more than the {size} bytes of --response-size: give both ends the same -Q and -R"),
-            Break::Failed(error) => error.into(),
-        }
-        .context(self.routes.describe(id))
+        cause.on_client(worker.settings).context(self.routes.describe(id))
     }
 }
 
@@ -188,6 +182,7 @@ impl Workload for Client {
     }
 
     fn finish(&mut self, worker: &mut Worker) -> Result<()> {
+        self.schedule.finish(worker);
         let mut links = self.flows.iter().filter_map(|flow| flow.link.as_ref());
         links.try_for_each(|link| worker.diagnostics.add_connection(link.as_fd(), worker.settings))
     }

@@ -88,17 +88,11 @@ impl Server {
         Ok(!(self.short_lived && connection.answered))
     }
 
-    /// A broken connection may be a stray's, so only the control connection ends a test.
     fn close(&mut self, worker: &mut Worker, token: usize, cause: Break) -> Result<()> {
         let Some(connection) = self.connections.remove(token) else {
             return Ok(());
         };
-        if let Break::Excess = cause {
-            let size = worker.settings.traffic.request_size;
-            worker.shared.suspicion.get_or_init(|| {
-                format!("a flow sent more than the {size} bytes of --request-size: give both ends the same -Q and -R")
-            });
-        }
+        cause.note_on_server(worker);
         if let Some(flow) = connection.flow.filter(|_| !self.short_lived) {
             worker.meter.end_flow(flow);
         }

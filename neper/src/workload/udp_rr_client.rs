@@ -46,7 +46,7 @@ pub struct Client {
 impl Client {
     pub fn new(settings: &Settings, routes: Routes) -> Client {
         Client {
-            schedule: Schedule::new(settings, routes.len()),
+            schedule: Schedule::new(settings, routes.thread),
             routes,
             flows: Vec::new(),
             request: vec![0; settings.traffic.request_size],
@@ -195,5 +195,10 @@ impl Workload for Client {
 
     fn finished(&self) -> bool {
         self.schedule.finished()
+    }
+
+    fn finish(&mut self, worker: &mut Worker) -> Result<()> {
+        self.schedule.finish(worker);
+        Ok(())
     }
 }

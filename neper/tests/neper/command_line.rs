@@ -111,12 +111,14 @@ fn no_log_file_is_left_behind() {
 }
 
 #[test]
-fn the_manual_names_every_added_flag() {
+fn the_manual_names_every_flag() {
     let manual = include_str!("../../../docs/neper/README.md");
     for program in PROGRAMS {
         let help = neper(&format!("{program} --help")).succeeds().stdout;
-        let added = help.split_once("Further flags:").unwrap().1;
-        for flag in added.split_whitespace().filter(|word| word.starts_with("--")) {
+        let flags = help.lines().filter_map(|line| {
+            line.split_whitespace().take(2).find(|word| word.starts_with("--"))?.split('[').next()
+        });
+        for flag in flags {
             assert!(manual.contains(&format!("`{flag}")), "{flag}");
         }
     }

@@ -32,6 +32,16 @@ pub fn has_tool(name: &str, flags: &[&str]) -> bool {
     works
 }
 
+/// Whether this kernel lets neper use io_uring.
+pub fn has_io_uring() -> bool {
+    let report = neper("tcp_rr --loopback --io-uring -l -1").finish();
+    let refused = report.stderr.contains("cannot use --io-uring");
+    if refused {
+        skip(report.stderr.trim());
+    }
+    !refused
+}
+
 pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
     let deadline = Instant::now() + PATIENCE;
     loop {
@@ -177,7 +187,7 @@ pub fn read_message(stream: &mut TcpStream) -> [u8; 72] {
     bytes
 }
 
-/// Runs a command line that opens no socket.
+/// Runs a command line that needs no ports of its own.
 pub fn neper(arguments: &str) -> End {
     let mut command = Command::new(NEPER);
     command.args(arguments.split_whitespace());

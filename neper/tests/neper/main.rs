@@ -10,11 +10,14 @@ mod command_line;
 mod extras;
 mod failures;
 mod harness;
+mod io_uring;
 mod loopback;
 mod loss;
 mod measurement;
+mod open_loop;
 mod peer;
 mod protocol;
+mod repeats;
 mod sockets;
 
 fn main() -> std::process::ExitCode {

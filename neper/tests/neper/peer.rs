@@ -1,6 +1,6 @@
 //! Against google/neper itself, in both roles.
 
-use crate::harness::{NEPER, PROGRAMS, Report, Rig, skip};
+use crate::harness::{NEPER, PROGRAMS, Report, Rig, has_io_uring, skip};
 
 fn original() -> Option<String> {
     let folder = std::env::var("TIERONE_NEPER_PEER").ok();
@@ -115,5 +115,18 @@ fn every_flag_of_the_original_is_taken_and_echoed_alike() {
             }
         }
         assert!(compared > 40, "{program}: {compared}");
+    }
+}
+
+#[test]
+fn the_original_can_be_the_peer_of_io_uring_and_of_an_open_loop() {
+    let Some(original) = original().filter(|_| has_io_uring()) else { return };
+    let (theirs, ours) = ([&*original, "--nolog"], [NEPER, "{}", "--io-uring", "--rate=500"]);
+    for (server, client) in [(&theirs[..], &ours[..]), (&ours, &theirs)] {
+        let (rig, flags) = (Rig::new("tcp_rr"), "-l 1 -F 4 -Q 70000 -R 9");
+        let server = rig.launch_server(server, flags);
+        let client = rig.launch(client, &format!("-c {flags}")).succeeds();
+        assert_eq!(server.succeeds().text("local_throughput"), client.text("remote_throughput"));
+        assert!(client.number("remote_throughput") > 0.0, "{client:?}");
     }
 }
