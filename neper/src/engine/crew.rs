@@ -158,10 +158,13 @@ impl Crew {
     /// Ends the threads. Their sockets stay open until the crew is dropped.
     pub fn stop(&mut self) -> (Vec<Record>, Diagnostics) {
         self.enter(Stage::Stopping);
-        // A signal that comes just before a blocking call does not end it, so repeat.
+        // A signal that comes just before a blocking call does not end it, so repeat; ever more
+        // slowly, so that a busy machine adds little work.
+        let mut pause = 2 * MILLISECOND;
         while !self.finished() {
             self.interrupt();
-            signals::wait([], PollFlags::empty(), clock::after(2 * MILLISECOND));
+            signals::wait([], PollFlags::empty(), clock::after(pause));
+            pause = TICK.min(2 * pause);
         }
         let (mut records, mut total) = (Vec::new(), Diagnostics::default());
         for (record, diagnostics, workload) in

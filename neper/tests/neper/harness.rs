@@ -10,7 +10,7 @@ use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::TempDir;
 pub use tierone_harness::skip;
 
@@ -222,6 +222,13 @@ impl End {
 
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Stops the process, and waits until all its threads have stopped or it has ended.
+    pub fn freeze(&self) {
+        self.signal(Signal::STOP);
+        let either = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        waitid(WaitId::Pid(Pid::from_child(&self.child)), either).unwrap();
     }
 
     /// Waits until a client with `--iostat-ms` has shown three periods with traffic.

@@ -64,8 +64,8 @@ fn a_pause_does_not_change_the_instruction_count() {
         let mut command = Command::new("valgrind");
         command.args(["--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null"]);
         command.args([NEPER, program, "--loopback", "-l", "-8000", "--logtostderr"]);
-        // A request that is sent again because of the pause would be further work.
-        command.args((program == "udp_rr").then_some("--peer-timeout=120"));
+        // Checks on the peer, and so resent requests, come at half of this.
+        command.arg("--peer-timeout=120");
         End::start(command, folder.path())
     };
     let count = |end: End| -> f64 {
@@ -77,7 +77,7 @@ fn a_pause_does_not_change_the_instruction_count() {
     for program in PROGRAMS {
         let (steady, paused) = (start(program), start(program));
         eventually("the test", || paused.stderr().contains("starting").then_some(()));
-        paused.signal(Signal::STOP);
+        paused.freeze();
         std::thread::sleep(Duration::from_millis(500));
         paused.signal(Signal::CONT);
         let (steady, paused) = (count(steady), count(paused));

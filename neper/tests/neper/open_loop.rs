@@ -21,7 +21,7 @@ fn stalled(program: &'static str, flags: &str) -> Vec<f64> {
     let server = rig.server("");
     let client = rig.client(&format!("-l 600 --iostat-ms 30 --log-rtt=rtt.csv {flags}"));
     client.await_traffic();
-    server.signal(Signal::STOP);
+    server.freeze();
     sleep(Duration::from_secs(1));
     server.signal(Signal::CONT);
     let received = || -> u64 {
@@ -64,7 +64,7 @@ fn requests_that_are_unanswered_at_the_end_count() {
     let server = rig.server("");
     let client = rig.client("-l 600 --rate 1000 --iostat-ms 30 -p 99");
     client.await_traffic();
-    server.signal(Signal::STOP);
+    server.freeze();
     sleep(Duration::from_secs(1));
     client.signal(Signal::TERM);
     // The flow has stopped once DONE is on its way, and the client has closed its half.
