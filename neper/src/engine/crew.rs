@@ -223,7 +223,7 @@ fn work(
         if shared.reach(Stage::Connecting) {
             workload.connect(&mut worker)?;
         }
-        if shared.reach(Stage::Running) { worker.run(workload) } else { Ok(()) }
+        if shared.reach(Stage::Running) { workload.run(&mut worker) } else { Ok(()) }
     };
     if let Err(error) = stages() {
         let _ = shared.failure.set(format!("{error:#}"));

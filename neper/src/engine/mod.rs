@@ -4,6 +4,9 @@
 //! which halves the system calls. The main thread interrupts such calls ten times a second, so a
 //! blocked worker still sees new connections, its timer and the end of the test.
 //!
+//! Functions that make a system call for each transaction are `#[inline(always)]`. Leaving a
+//! function after such a call is dear where the kernel guards against speculated returns.
+//!
 //! Under `--io-uring` a thread waits in its [`Ring`] instead, and comes back here for listeners and
 //! the timer, which stay in epoll.
 
@@ -55,6 +58,11 @@ pub trait Workload: Send {
     fn finish(&mut self, _worker: &mut Worker) -> Result<()> {
         Ok(())
     }
+
+    /// The event loop, compiled for each workload so that [`Workload::ready`] is inlined in it.
+    fn run(&mut self, worker: &mut Worker) -> Result<()> {
+        worker.run(self)
+    }
 }
 
 /// Whether a call may sleep. It is chosen for each call, so a socket never changes its mode.
@@ -92,7 +100,7 @@ impl Worker<'_> {
         self.shared.ticks.load(Relaxed) == self.ticks_seen
     }
 
-    fn run(&mut self, workload: &mut dyn Workload) -> Result<()> {
+    fn run(&mut self, workload: &mut (impl Workload + ?Sized)) -> Result<()> {
         let settings = self.settings;
         let may_block = settings.may_block() || settings.io_uring;
         let mut events: Vec<Event> = Vec::with_capacity(settings.max_events.min(1 << 16));

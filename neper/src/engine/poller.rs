@@ -99,6 +99,7 @@ impl Poller {
         Ok(())
     }
 
+    #[inline(always)]
     pub(super) fn wait(&self, events: &mut Vec<Event>, mode: Mode) -> Result<()> {
         if self.spin > 0 {
             let deadline = clock::after(self.spin.min(super::TICK));
@@ -112,6 +113,7 @@ impl Poller {
         self.wait_once(events, mode)
     }
 
+    #[inline(always)]
     fn wait_once(&self, events: &mut Vec<Event>, mode: Mode) -> Result<()> {
         events.clear();
         let timeout = (mode == Mode::Poll).then_some(clock::timespec(0));

@@ -70,7 +70,7 @@ impl Outbox {
         Outbox { batch: Batch::new(message, traffic.batch, 0), segments: traffic.gso_segments }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, socket: BorrowedFd, flags: SendFlags) -> Result<(usize, usize), Errno> {
         let sent = if self.batch.headers.len() == 1 {
             send(socket, &self.batch.buffer, flags).map(|_| 1)
@@ -102,7 +102,7 @@ impl Inbox {
         ))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn receive(
         &mut self,
         socket: BorrowedFd,

@@ -47,6 +47,7 @@ impl Dialer {
     }
 
     /// A socket with its options and source address, ready for [`Dialer::connect`].
+    #[inline(always)]
     pub fn open(&self, flow: usize, flags: SocketFlags) -> Result<OwnedFd> {
         let tcp = self.settings.program.is_tcp();
         let socket = options::open(self.server, tcp, flags)?;
@@ -64,6 +65,7 @@ impl Dialer {
     }
 
     /// Returns whether the connection is established; if not, it is on its way.
+    #[inline(always)]
     pub fn connect(&self, socket: BorrowedFd, flow: usize) -> Result<bool, Errno> {
         match connect(socket, &self.destination(flow)) {
             Ok(()) | Err(Errno::ISCONN) => Ok(true),

@@ -60,6 +60,7 @@ pub fn get_words(
     }
 }
 
+#[inline(always)]
 pub fn open(address: SocketAddr, tcp: bool, flags: SocketFlags) -> Result<OwnedFd> {
     let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
     let kind = if tcp { SocketType::STREAM } else { SocketType::DGRAM };

@@ -46,6 +46,7 @@ impl Acceptor {
         Ok(())
     }
 
+    #[inline(always)]
     pub fn accept(&self, listener: usize) -> Result<Option<Link>> {
         match accept_with(&self.listeners[listener], SocketFlags::CLOEXEC) {
             Ok(socket) => Ok(Some(socket.into())),

@@ -62,7 +62,7 @@ impl Exchange {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn send(
         &self,
         socket: BorrowedFd,
@@ -89,7 +89,7 @@ impl Exchange {
     }
 
     /// Asks for a byte more than is due, which shows an excess without a further call.
-    #[inline]
+    #[inline(always)]
     pub fn receive(
         &mut self,
         socket: BorrowedFd,

@@ -51,7 +51,7 @@ impl Client {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn request(&mut self, worker: &mut Worker, id: usize, now: u64, mode: Mode) -> Result<()> {
         if self.schedule.request(worker, id, now)? {
             self.begin(worker, id, now, mode)
@@ -60,7 +60,7 @@ impl Client {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, worker: &mut Worker, id: usize, now: u64, mode: Mode) -> Result<()> {
         if self.reconnects && !self.reconnect(worker, id)? {
             return self.schedule.defer(worker, id, now + MILLISECOND);
@@ -72,6 +72,7 @@ impl Client {
     }
 
     /// Returns false if no source port is free yet, as happens with `--time-wait`.
+    #[inline(always)]
     fn reconnect(&mut self, worker: &Worker, id: usize) -> Result<bool> {
         let (dialer, number) = (&self.routes.dialer, self.routes.flows.start + id);
         let socket = dialer
@@ -91,7 +92,7 @@ impl Client {
         Ok(true)
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, worker: &mut Worker, id: usize, mode: Mode) -> Result<()> {
         let Flow { link: Some(link), to_send, .. } = &mut self.flows[id] else {
             return Ok(());
@@ -105,7 +106,7 @@ impl Client {
     }
 
     /// Takes the flow's transaction a step further.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, worker: &mut Worker, id: usize, mode: Mode) -> Result<()> {
         let flow = &mut self.flows[id];
         if flow.to_send > 0 {
@@ -156,6 +157,7 @@ impl Workload for Client {
         (0..self.flows.len()).try_for_each(|id| self.request(worker, id, clock::now(), Mode::Poll))
     }
 
+    #[inline(always)]
     fn ready(&mut self, worker: &mut Worker, id: usize, _: EventFlags) -> Result<()> {
         self.advance(worker, id, Mode::Poll)
     }

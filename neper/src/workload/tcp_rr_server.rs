@@ -48,6 +48,7 @@ impl Server {
         }
     }
 
+    #[inline(always)]
     fn accept(&mut self, worker: &mut Worker, listener: usize) -> Result<Option<usize>> {
         let Some(link) = self.acceptor.accept(listener)? else {
             return Ok(None);
@@ -70,7 +71,7 @@ impl Server {
 
     /// Takes the connection's transaction as far as it goes. Returns whether to call again: it is
     /// still open, and not a short-lived one that has had its answer.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, worker: &mut Worker, token: usize, mode: Mode) -> Result<bool> {
         let Some(connection) = self.connections.get(token) else {
             return Ok(false);
@@ -135,7 +136,7 @@ impl Server {
 }
 
 impl Connection {
-    #[inline]
+    #[inline(always)]
     fn serve(
         &mut self,
         exchange: &mut Exchange,
@@ -172,6 +173,7 @@ impl Workload for Server {
         self.acceptor.set_mode(worker, Mode::Poll)
     }
 
+    #[inline(always)]
     fn ready(&mut self, worker: &mut Worker, token: usize, events: EventFlags) -> Result<()> {
         if let Some(listener) = Acceptor::listener(token) {
             for _ in 0..ACCEPTS_PER_EVENT {

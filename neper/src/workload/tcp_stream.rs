@@ -51,7 +51,7 @@ impl Pump {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&self, worker: &mut Worker, connection: &Connection, mode: Mode) -> Result<bool> {
         match send(&connection.link, &self.data, self.send_flags | mode.send_flags()) {
             Ok(bytes) => stream::sent(worker, 1, bytes),
@@ -62,7 +62,7 @@ impl Pump {
         Ok(true)
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, worker: &mut Worker, connection: &Connection, mode: Mode) -> Result<bool> {
         let mut room = self.scratch.len();
         // If mapping fails, the copying read finds out why.
@@ -89,7 +89,7 @@ impl Pump {
     }
 
     /// One blocking call on a connection that has one direction.
-    #[inline]
+    #[inline(always)]
     fn block(&mut self, worker: &mut Worker, connection: &Connection) -> Result<bool> {
         if connection.reads {
             self.read(worker, connection, Mode::Block)

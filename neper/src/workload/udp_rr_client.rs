@@ -56,18 +56,18 @@ impl Client {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn request(&mut self, worker: &mut Worker, id: usize, now: u64) -> Result<()> {
         if self.schedule.request(worker, id, now)? { self.begin(worker, id, now) } else { Ok(()) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, worker: &mut Worker, id: usize, now: u64) -> Result<()> {
         (self.flows[id].started, self.flows[id].retries) = (now, 0);
         self.transmit(worker, id, now)
     }
 
-    #[inline]
+    #[inline(always)]
     fn transmit(&mut self, worker: &mut Worker, id: usize, now: u64) -> Result<()> {
         let timeout = self.timeout(worker, self.flows[id].retries);
         let flow = &mut self.flows[id];
@@ -83,7 +83,7 @@ impl Client {
         worker.poller.wake_by(flow.deadline)
     }
 
-    #[inline]
+    #[inline(always)]
     fn timeout(&self, worker: &Worker, retries: u32) -> u64 {
         match worker.settings.traffic.loss_timeout {
             0 => {
@@ -96,7 +96,7 @@ impl Client {
     }
 
     /// Reads until the flow's response has come or nothing more has.
-    #[inline]
+    #[inline(always)]
     fn receive(&mut self, worker: &mut Worker, id: usize, mode: Mode) -> Result<()> {
         let flow = &mut self.flows[id];
         loop {
@@ -156,6 +156,7 @@ impl Workload for Client {
         })
     }
 
+    #[inline(always)]
     fn ready(&mut self, worker: &mut Worker, id: usize, _: EventFlags) -> Result<()> {
         self.receive(worker, id, Mode::Poll)
     }

@@ -26,7 +26,7 @@ impl Server {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn serve(&mut self, worker: &mut Worker, mode: Mode) -> Result<()> {
         let (size, sender) =
             match recvfrom(&self.link, &mut self.request[..], mode.recv_flags() | RecvFlags::TRUNC)
@@ -67,6 +67,7 @@ impl Workload for Server {
         worker.poller.watch(&mut self.link, 0, EventFlags::IN)
     }
 
+    #[inline(always)]
     fn ready(&mut self, worker: &mut Worker, _: usize, _: EventFlags) -> Result<()> {
         self.serve(worker, Mode::Poll)
     }

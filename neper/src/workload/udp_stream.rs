@@ -35,7 +35,7 @@ impl Sender {
     }
 
     /// Returns whether the socket may take more.
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, worker: &mut Worker, id: usize, mode: Mode) -> Result<bool> {
         let socket = self.links[id].as_fd();
         match self.outbox.send(socket, self.flags | mode.send_flags()) {
@@ -110,7 +110,7 @@ impl Receiver {
     }
 
     /// Returns whether the socket may hold more.
-    #[inline]
+    #[inline(always)]
     fn receive(&mut self, worker: &mut Worker, mode: Mode) -> Result<bool> {
         match self.inbox.receive(self.link.as_fd(), mode.recv_flags()) {
             Ok((datagrams, bytes)) => worker.meter.streamed(0, datagrams, bytes),

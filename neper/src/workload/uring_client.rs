@@ -26,12 +26,12 @@ impl Client {
         Client { schedule, exchange: None, started: vec![None; routes.len()], routes }
     }
 
-    #[inline]
+    #[inline(always)]
     fn request(&mut self, worker: &mut Worker, id: usize, now: u64) -> Result<()> {
         if self.schedule.request(worker, id, now)? { self.begin(worker, id, now) } else { Ok(()) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, worker: &mut Worker, id: usize, now: u64) -> Result<()> {
         self.started[id] = Some(now);
         self.exchange.as_mut().map_or(Ok(()), |exchange| exchange.send(worker, id))

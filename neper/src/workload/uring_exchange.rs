@@ -49,7 +49,7 @@ impl Exchange {
     }
 
     /// Begins a message, which leaves with the next wait.
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, worker: &mut Worker, token: usize) -> Result<()> {
         if let Some(connection) = &mut self.connections[token] {
             connection.to_send = self.sends;
@@ -57,7 +57,7 @@ impl Exchange {
         self.send_piece(worker, token)
     }
 
-    #[inline]
+    #[inline(always)]
     fn send_piece(&mut self, worker: &mut Worker, token: usize) -> Result<()> {
         if let Some(connection) = self.connections[token].as_mut().filter(|it| it.to_send > 0) {
             connection.piece =
@@ -69,7 +69,7 @@ impl Exchange {
     }
 
     /// Waits for an event. `None` means that the thread's main loop has something to attend to.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, worker: &mut Worker) -> Result<Option<Event>> {
         loop {
             let event = match self.ring.next_completion() {
@@ -92,7 +92,7 @@ impl Exchange {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn received(
         &mut self,
         worker: &mut Worker,
