@@ -55,6 +55,14 @@ fn what_only_the_hosts_cpu_runs_is_not_published_until_the_product_declares_it()
 }
 
 #[test]
+fn tuning_for_this_machine_is_left_out() {
+    let project = Project::tool();
+    project.replace("tool/Makefile", "-O2", "-O2 -mtune=native");
+    project.append("matrix.toml", "[product.tool.target.gnu]\nbuilder = \"debian\"\n");
+    project.run("release --target riscv64-gnu").succeeds();
+}
+
+#[test]
 fn march_native_fails_even_if_no_check_reaches_its_code() {
     let project = Project::tool();
     project.replace("tool/Makefile", "$(CC) -O2", "@$(CC) -O2 -march=native");

@@ -9,6 +9,8 @@ for word; do
     link*:-r) action=link ;;
     # Stripping is left to packaging, which keeps the debug information.
     *:-s | *:-Wl,-s | *:-Wl,--strip-all) continue ;;
+    # It needs no other CPU, but would tie the bytes to this machine. Cross compilers refuse it.
+    *:-mtune=native) continue ;;
     esac
     # A Makefile that names the system's folders means the target's.
     [ -z "$root" ] || case $previous$word/ in

@@ -46,6 +46,9 @@ struct Walk {
     lacks_tests: bool,
     /// `SHARED` or `STATIC`, where no switch chooses.
     library_kinds: BTreeSet<String>,
+    /// The shared libraries that a switch brings, and what is linked whatever such switches say.
+    switched_libraries: BTreeSet<String>,
+    always_linked: BTreeSet<String>,
 }
 
 pub fn guess(dir: &Path) -> Result<Guess> {
@@ -66,8 +69,19 @@ pub fn guess(dir: &Path) -> Result<Guess> {
     let mut guess = walk.guess;
     guess.has_suite = !walk.lacks_tests
         && ["add_test", "gtest_discover_tests", "catch_discover_tests"].iter().any(calls);
+    let has_no_twin = |name: &String| {
+        commands(&text)
+            .iter()
+            .filter(|(command, words)| {
+                command.eq_ignore_ascii_case("add_library") && words.first() == Some(&name.as_str())
+            })
+            .count()
+            == 1
+    };
+    let needs_its_switch =
+        walk.switched_libraries.intersection(&walk.always_linked).any(has_no_twin);
     guess.needs.shared_libraries =
-        walk.library_kinds.iter().eq(["SHARED"]) && calls(&"add_executable");
+        (walk.library_kinds.iter().eq(["SHARED"]) || needs_its_switch) && calls(&"add_executable");
     guess.has_nothing_to_install = !calls(&"install");
     guess.needs.add_generators(dir, &text)?;
     Ok(guess)
@@ -146,9 +160,17 @@ impl Walk {
                     self.seek(prefix, vec![Wanted::PkgConfig(module.to_owned())], words);
                 }
             }
-            ("add_library", [_, kind @ ("SHARED" | "STATIC"), ..]) => {
-                let is_optional = self.branches.words().flatten().any(|it| it.contains("SHARED"));
-                self.library_kinds.extend((!is_optional).then(|| kind.to_string()));
+            ("add_library", [name, kind @ ("SHARED" | "STATIC"), ..]) => {
+                if !self.depends_on("SHARED") {
+                    self.library_kinds.insert(kind.to_string());
+                } else if *kind == "SHARED" {
+                    self.switched_libraries.insert(name.to_string());
+                }
+            }
+            ("target_link_libraries", [_, libraries @ ..])
+                if !self.depends_on("SHARED") && !self.depends_on("STATIC") =>
+            {
+                self.always_linked.extend(libraries.iter().map(ToString::to_string));
             }
             ("fetchcontent_declare", [name, ..]) => {
                 self.guess
@@ -166,6 +188,11 @@ impl Walk {
             // Any other command may set any variable that it names.
             _ => words.iter().for_each(|it| _ = self.variables.entry(it.to_string()).or_default()),
         }
+    }
+
+    /// Whether a condition around this place has a word with `part`.
+    fn depends_on(&self, part: &str) -> bool {
+        self.branches.words().flatten().any(|it| it.contains(part))
     }
 
     fn seek(&mut self, name: &str, wanted: Vec<Wanted>, words: &[&str]) {
@@ -238,6 +265,20 @@ fn commands(text: &str) -> Vec<(&str, Vec<&str>)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_program_that_always_links_a_switchable_shared_library_needs_it() {
+        let dir = tempfile::tempdir().unwrap();
+        let library = "option(X_BUILD_SHARED \"\" ON)\nadd_library(other STATIC o.c)\nadd_executable(test t.c)\nif(X_BUILD_SHARED)\nadd_library(x SHARED x.c)\n";
+        for (rest, needs_it) in [
+            ("endif()\ntarget_link_libraries(test PRIVATE x)", true),
+            ("target_link_libraries(test PRIVATE x)\nendif()", false),
+            ("else()\nadd_library(x STATIC x.c)\nendif()\ntarget_link_libraries(test x)", false),
+        ] {
+            files::write(&dir.path().join(TOP_FILE), format!("{library}{rest}\n")).unwrap();
+            assert_eq!(guess(dir.path()).unwrap().needs.shared_libraries, needs_it, "{rest}");
+        }
+    }
 
     #[test]
     fn only_what_a_default_build_cannot_do_without_is_needed() {

@@ -105,7 +105,7 @@ impl Needs {
             }
         }
         if self.shared_libraries && has_musl && packages.is_empty() {
-            text += "exclude = [\"musl\"]  # musl programs are static, and the project's own libraries are only shared\n";
+            text += "exclude = [\"musl\"]  # musl programs are static, and these link with a library of the project's that is only shared\n";
         }
         let (for_x64, for_all): (Vec<&str>, _) =
             self.host_packages.iter().partition(|it| **it == ASSEMBLER);
