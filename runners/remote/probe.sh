@@ -5,6 +5,10 @@ machine=$(uname -m)
 echo "machine=$machine"
 echo "kernel=$(uname -r)"
 echo "uid=$(id -u)"
+echo "identity=$(uname -n) $(cat /etc/machine-id 2>/dev/null)"
+echo "cores=$(grep -c '^processor' /proc/cpuinfo)"
+governor=/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor
+[ ! -r $governor ] || echo "governor=$(cat $governor)"
 
 # Each architecture has its own keys, and the first processor stands for all.
 isa=

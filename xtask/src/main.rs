@@ -1,6 +1,7 @@
 //! Tierone builds each product for every target, runs it there, and seals what passed.
 
 mod address;
+mod benchmarks;
 mod bundles;
 mod cli;
 mod config;

@@ -7,7 +7,7 @@ use anyhow::Result;
 use model::manifest::{CheckRecord, Manifest, Outcome};
 use model::suite::Shard;
 use model::{Mistake, Program};
-use run::bundle::Bundle;
+
 use run::results::Results;
 use run::{Bench, Checked, Fleet};
 use sys::Store;
@@ -32,18 +32,10 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags) -> Result<()> {
-    let own_folder = || Ok::<_, std::io::Error>(std::env::current_exe()?.with_file_name(""));
-    let path = flags.bundle.map_or_else(own_folder, Ok)?;
     let work = tempfile::Builder::new().prefix("tierone-check-").tempdir()?;
     let store = Store::open(work.path())?;
-    let (mut bundle, dir) = Bundle::open(&path, &store.root().join("bundle"), &store.digests)?;
-    bundle.runners.choose(&flags.narrow.runner);
-    let (products, targets) = (&flags.narrow.product, flags.narrow.target.concat());
-    bundle.items.retain(|item| {
-        let is_product = |name: &String| name.eq_ignore_ascii_case(&item.tarball.product);
-        (targets.is_empty() || targets.contains(&item.tarball.target))
-            && (products.is_empty() || products.iter().any(is_product))
-    });
+    let (mut bundle, dir) = flags.narrow.open(flags.bundle, &store)?;
+    bundle.items.retain(|item| item.method.is_none());
     if bundle.items.is_empty() {
         return Err(
             Mistake("this bundle has no check for that product and target".to_owned()).into()

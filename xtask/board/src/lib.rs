@@ -1,5 +1,6 @@
 //! The terminal, and the verbs that need no project. `tierone` has them too.
 
+pub mod bench;
 pub mod check;
 pub mod machines;
 pub mod narrow;

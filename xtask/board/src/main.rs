@@ -4,11 +4,11 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use tierone_board::narrow::Narrow;
-use tierone_board::{check, machines, terminal};
+use tierone_board::{bench, check, machines, terminal};
 
 use tools::Tools;
 
-/// Runs the checks of a bundle that `tierone release --bundles` wrote.
+/// Runs the checks or the benchmarks of a bundle that `tierone` wrote with `--bundles`.
 #[derive(Parser)]
 #[command(
     name = "tierone",
@@ -24,6 +24,8 @@ struct Cli {
 enum Verb {
     /// Run the checks in a bundle, and write their results
     Check(check::Flags),
+    /// Time the benchmarks in a bundle
+    Bench(bench::BundleFlags),
     /// Say what this machine has
     Doctor {
         #[command(flatten)]
@@ -37,6 +39,9 @@ enum Verb {
 fn main() -> ExitCode {
     terminal::main(|| match Cli::parse().verb {
         Verb::Check(flags) => check::run(flags).map_err(terminal::blame_cache),
+        Verb::Bench(flags) => {
+            bench::run_bundle(&flags).map_err(terminal::blame_cache)?.conclude(|_| Ok(()))
+        }
         Verb::Doctor { narrow, .. } => {
             machines::print(&narrow.runner, &Tools::new(&std::env::current_dir()?)?)
         }

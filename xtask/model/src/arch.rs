@@ -1,6 +1,7 @@
 //! The architectures that Tierone knows. Adding one is adding a row.
 
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 
 use anyhow::Result;
@@ -47,16 +48,22 @@ pub struct ArchRow {
     /// The glibc of cross's own image.
     pub cross_glibc: GlibcVersion,
     pub has_cross_musl: bool,
-    pub vm: Option<VmRow>,
+    pub vm: VmRow,
 }
 
-/// QEMU's `virt` board for one architecture.
+/// The machine that qemu-system is for one architecture.
 pub struct VmRow {
     /// Debian's, with the emulator.
     pub package: &'static str,
+    /// What follows `linux-image-` in the name of Debian's kernel.
+    pub kernel: &'static str,
     /// A path among the emulator's packages.
     pub firmware: Option<&'static str>,
+    /// The value of `-machine`.
+    pub board: &'static str,
     pub kernel_arguments: &'static str,
+    /// Where the kernel or the firmware runs, beside the upper half of the addresses.
+    pub privileged: Range<u64>,
     /// Whether it takes the checks that qemu-user cannot run, without being asked for.
     pub by_default: bool,
 }
@@ -87,7 +94,15 @@ const ARCHES: &[ArchRow] = &[
         alpine_jdks: &[8, 11, 17, 21, 25],
         cross_glibc: GlibcVersion([2, 23, 0]),
         has_cross_musl: true,
-        vm: None,
+        vm: VmRow {
+            package: "qemu-system-x86",
+            kernel: "amd64",
+            firmware: None,
+            board: "q35",
+            kernel_arguments: "console=ttyS0",
+            privileged: 0..0,
+            by_default: false,
+        },
     },
     ArchRow {
         id: "arm64",
@@ -112,12 +127,15 @@ const ARCHES: &[ArchRow] = &[
         alpine_jdks: &[21, 25],
         cross_glibc: GlibcVersion([2, 23, 0]),
         has_cross_musl: true,
-        vm: Some(VmRow {
+        vm: VmRow {
             package: "qemu-system-arm",
+            kernel: "arm64",
             firmware: None,
+            board: "virt",
             kernel_arguments: "console=ttyAMA0",
+            privileged: 0..0,
             by_default: false,
-        }),
+        },
     },
     ArchRow {
         id: "riscv64",
@@ -142,14 +160,17 @@ const ARCHES: &[ArchRow] = &[
         alpine_jdks: &[],
         cross_glibc: GlibcVersion([2, 27, 0]),
         has_cross_musl: false,
-        vm: Some(VmRow {
+        vm: VmRow {
             package: "qemu-system-riscv",
+            kernel: "riscv64",
             firmware: Some("usr/lib/riscv64-linux-gnu/opensbi/generic/fw_dynamic.bin"),
+            board: "virt",
             // JDK 21 refuses Sv57.
             kernel_arguments: "console=ttyS0 no5lvl",
+            privileged: 0x8000_0000..0x8020_0000,
             // Most people have no such machine, so here a real kernel is worth its size.
             by_default: true,
-        }),
+        },
     },
     ArchRow {
         id: "ppc64le",
@@ -174,7 +195,15 @@ const ARCHES: &[ArchRow] = &[
         alpine_jdks: &[],
         cross_glibc: GlibcVersion([2, 23, 0]),
         has_cross_musl: false,
-        vm: None,
+        vm: VmRow {
+            package: "qemu-system-ppc",
+            kernel: "powerpc64le",
+            firmware: None,
+            board: "pseries,x-vof=on",
+            kernel_arguments: "console=hvc0",
+            privileged: 0..0x1_0000,
+            by_default: false,
+        },
     },
     ArchRow {
         id: "s390x",
@@ -199,7 +228,15 @@ const ARCHES: &[ArchRow] = &[
         alpine_jdks: &[],
         cross_glibc: GlibcVersion([2, 23, 0]),
         has_cross_musl: false,
-        vm: None,
+        vm: VmRow {
+            package: "qemu-system-s390x",
+            kernel: "s390x",
+            firmware: None,
+            board: "s390-ccw-virtio",
+            kernel_arguments: "",
+            privileged: 0x3ff_e000_0000..0x3ff_e800_0000,
+            by_default: false,
+        },
     },
 ];
 

@@ -25,6 +25,7 @@ pub use self::tool::Tool;
 mod stored;
 
 mod arch;
+pub mod bench;
 mod check;
 mod component;
 mod cpu;

@@ -69,20 +69,14 @@ impl Runner {
     /// Why no runner of this kind can run such a check, which is known without starting one.
     pub fn rules_out(&self, target: Target, needs: &[Need]) -> Option<String> {
         let arch = target.arch;
-        match self {
-            Runner::Native if !arch.is_host() => {
-                return Some(format!("this machine is not {arch}"));
-            }
-            Runner::Vm if arch.row().vm.is_none() => {
-                return Some(format!("there is no {arch} VM"));
-            }
-            _ => {}
+        if *self == Runner::Native && !arch.is_host() {
+            return Some(format!("this machine is not {arch}"));
         }
         let reason = needs.iter().find_map(|need| match (need, self) {
             (Need::Jvm(_), Runner::QemuUser | Runner::Vm) if target.libc == Libc::Musl => {
                 Some("there is no musl JVM")
             }
-            (Need::Jvm(_), Runner::QemuUser) if !arch.row().is_usual => {
+            (Need::Jvm(_), Runner::QemuUser | Runner::Vm) if !arch.row().is_usual => {
                 Some("Tierone has no JVM for this architecture")
             }
             (Need::Perf, Runner::QemuUser) => Some("qemu-user has no perf events"),

@@ -42,9 +42,7 @@ impl Runners {
         match (self.0.get(&target), Runner::for_target(target)) {
             (Some(list), _) => list.clone(),
 
-            (None, Runner::QemuUser)
-                if target.arch.row().vm.as_ref().is_some_and(|vm| vm.by_default) =>
-            {
+            (None, Runner::QemuUser) if target.arch.row().vm.by_default => {
                 vec![Runner::QemuUser, Runner::Vm]
             }
             (None, runner) => vec![runner],

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
+use model::bench::{Benchmark, Method};
 use model::manifest::{Artifact, Manifest};
 use model::{Arch, Check, Cpu, Need, Runners, is_plain_name, resolve_inside};
 use sys::archive::{self, Entries, Entry};
@@ -16,6 +17,8 @@ use crate::results::{SCHEMA, read_json};
 use crate::subject::Subject;
 
 const INDEX: &str = "bundle.json";
+/// In a bundle of benchmarks.
+pub const METER: &str = "meter";
 
 #[derive(Serialize, Deserialize)]
 pub struct Bundle {
@@ -41,11 +44,18 @@ pub struct Item {
     fixtures: Option<PathBuf>,
     #[serde(default)]
     libraries: Option<PathBuf>,
+    /// Makes it a benchmark, and no check.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub method: Option<Method>,
 }
 
 /// The name of an architecture's bundle without `.tar.gz`, and of the one folder in it.
 pub fn stem(arch: Arch) -> String {
     format!("bundle-{arch}")
+}
+
+pub fn holds_this_program() -> bool {
+    std::env::current_exe().is_ok_and(|it| it.with_file_name(INDEX).exists())
 }
 
 /// A bundle that is being filled.
@@ -64,6 +74,19 @@ impl Packing {
         builds: &[(Artifact, PathBuf)],
     ) -> Result<()> {
         self.items.push(Item::pack(check, subject, builds, &mut self.entries)?);
+        Ok(())
+    }
+
+    /// `meter` is the one for the bundle's architecture.
+    pub fn add_benchmark(
+        &mut self,
+        Benchmark { check, method }: &Benchmark,
+        subject: &Subject,
+        meter: &Path,
+    ) -> Result<()> {
+        let item = Item::pack(check, subject, &[], &mut self.entries)?;
+        self.items.push(Item { method: Some(method.clone()), ..item });
+        self.entries.insert(METER.into(), Entry::like(meter));
         Ok(())
     }
 
@@ -175,6 +198,7 @@ impl Item {
             test_program: None,
             fixtures: None,
             libraries: None,
+            method: None,
         };
         if let Some(program) = &subject.test_program {
             let dir = Path::new("programs").join(&own);

@@ -12,6 +12,7 @@ mod fleet;
 pub mod grid;
 mod job;
 mod machine;
+pub mod measure;
 pub mod results;
 pub mod runner;
 mod subject;

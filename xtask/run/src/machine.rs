@@ -4,9 +4,10 @@ use std::sync::OnceLock;
 
 use xshell::cmd;
 
+use model::bench::Hardware;
 use model::manifest::CheckRecord;
 use model::{Arch, Cpu, Libc, Need, Target};
-use sys::process;
+use sys::{digest, process};
 
 use crate::syscalls;
 
@@ -24,6 +25,10 @@ pub struct Machine {
     /// The words of `isa`, or the flags of an x64 CPU.
     features: Vec<String>,
     pub emulated: bool,
+    /// Its name and id, which are private.
+    identity: String,
+    cores: u32,
+    governor: Option<String>,
     pub lacks_perf: Option<String>,
     pub lacks_ebpf: Option<String>,
     loaders: Vec<String>,
@@ -91,6 +96,9 @@ impl Machine {
             lacks_perf,
             lacks_ebpf,
             loaders: all("loader").map(str::to_owned).collect(),
+            identity: first("identity").unwrap_or_default().to_owned(),
+            cores: first("cores").and_then(|count| count.parse().ok()).unwrap_or(0),
+            governor: first("governor").map(str::to_owned),
             jvms: all("jvm").filter_map(parse_jvm).collect(),
         }
     }
@@ -99,6 +107,11 @@ impl Machine {
     pub fn describe(self, record: CheckRecord) -> CheckRecord {
         let Machine { emulated, kernel, cpu, isa, vector_bits, .. } = self;
         CheckRecord { emulated, kernel: Some(kernel), cpu: Some(cpu), isa, vector_bits, ..record }
+    }
+
+    pub fn hardware(self) -> Hardware {
+        let Machine { identity, cpu, cores, kernel, governor, .. } = self;
+        Hardware { id: digest::of_bytes(identity)[..12].to_owned(), cpu, cores, kernel, governor }
     }
 
     pub fn arch(&self) -> Option<Arch> {

@@ -2,6 +2,7 @@
 
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+pub mod benchmarks;
 mod checksums;
 mod destination;
 pub mod dist;

@@ -1,5 +1,6 @@
 //! The command line, with a module for each verb.
 
+mod bench;
 mod common;
 mod doctor;
 mod init;
@@ -41,6 +42,8 @@ enum Verb {
     Test(test::Flags),
     /// Run a command or a shell where a target's programs work, with its compilers and its build
     Run(run::Flags),
+    /// Time the benchmarks on hardware, and count their instructions where there is none
+    Bench(bench::Flags),
     /// Print the steps of a release, and run none
     Plan(plan::Flags),
     /// Send a sealed dist/ to GitHub, a registry or a folder
@@ -82,7 +85,12 @@ pub fn run() -> Result<()> {
     let verb = Cli::parse().verb;
     let fills_cache = matches!(
         verb,
-        Verb::Release(_) | Verb::Test(_) | Verb::Run(_) | Verb::Lock(_) | Verb::Check(_)
+        Verb::Release(_)
+            | Verb::Test(_)
+            | Verb::Run(_)
+            | Verb::Bench(_)
+            | Verb::Lock(_)
+            | Verb::Check(_)
     );
     dispatch(verb).map_err(|error| if fills_cache { terminal::blame_cache(error) } else { error })
 }
@@ -92,6 +100,7 @@ fn dispatch(verb: Verb) -> Result<()> {
         Verb::Release(flags) => release::run(flags),
         Verb::Test(flags) => test::run(flags),
         Verb::Run(flags) => run::run(flags),
+        Verb::Bench(flags) => bench::run(flags),
         Verb::Plan(flags) => plan::run(flags),
         Verb::Publish(flags) => publish::run(flags),
         Verb::Verify(flags) => verify::run(flags),

@@ -18,10 +18,10 @@ use super::suite::SUITE;
 
 const DEFAULT_TIMEOUT: u64 = 120;
 
-/// `places` are those that the product fills in its tarball.
+/// `kind` is what messages call each. `places` are those that the product fills in its tarball.
 pub fn check_all(
     scope: &Scope,
-    raw: Vec<Spanned<RawCheck>>,
+    (kind, raw): (&str, Vec<Spanned<RawCheck>>),
     targets: &[Target],
     places: &[PathBuf],
     baselines: &BTreeMap<Arch, Cpu>,
@@ -30,14 +30,16 @@ pub fn check_all(
     let mut names: Vec<String> = Vec::new();
     for name in raw.iter().filter_map(|check| check.get_ref().name.as_ref()) {
         if names.contains(name.get_ref()) {
-            return Err(source.mistake(name.span(), "another check has this name; rename one"));
+            return Err(
+                source.mistake(name.span(), format!("another {kind} has this name; rename one"))
+            );
         }
         names.push(source.plain_name(name)?);
     }
 
     let mut checks = Vec::new();
     for check in raw {
-        let (program, args) = command(scope, &check, places)?;
+        let (program, args) = command(scope, kind, &check, places)?;
         let check = check.into_inner();
         let timeout = match check.timeout {
             None => DEFAULT_TIMEOUT,
@@ -69,6 +71,7 @@ pub fn check_all(
 
 fn command(
     scope: &Scope,
+    kind: &str,
     check: &Spanned<RawCheck>,
     places: &[PathBuf],
 ) -> Result<(Program, Vec<String>), Mistake> {
@@ -89,15 +92,7 @@ fn command(
                     "`run` is empty; write it like [\"bin/tool\", \"--version\"]",
                 ));
             };
-            let path = source.inner_path(first, "the tarball")?;
-            if !places.iter().any(|place| path.starts_with(place)) {
-                let hint =
-                    suggest(first.get_ref(), places.iter().map(|place| place.to_string_lossy()));
-                return Err(source.mistake(
-                    first.span(),
-                    format!("the tarball has no `{}`; {hint}", path.display()),
-                ));
-            }
+            let path = shipped(source, first, places)?;
             Ok((Program::Shipped(path), rest.iter().map(|arg| arg.get_ref().clone()).collect()))
         }
         (None, Some(bin), None) => Ok((test_program(scope, bin)?, arguments())),
@@ -110,10 +105,21 @@ fn command(
             }
             Ok((Program::Script(name.get_ref().into()), arguments()))
         }
-        _ => {
-            Err(source.mistake(check.span(), "give this check either `run`, `script` or `program`"))
-        }
+        _ => Err(source.mistake(
+            check.span(),
+            format!("give this {kind} either `run`, `script` or `program`"),
+        )),
     }
+}
+
+/// A path in the tarball.
+pub fn shipped(source: &Source, name: &Text, places: &[PathBuf]) -> Result<PathBuf, Mistake> {
+    let path = source.inner_path(name, "the tarball")?;
+    if places.iter().any(|place| path.starts_with(place)) {
+        return Ok(path);
+    }
+    let hint = suggest(name.get_ref(), places.iter().map(|place| place.to_string_lossy()));
+    Err(source.mistake(name.span(), format!("the tarball has no `{}`; {hint}", path.display())))
 }
 
 fn test_program(scope: &Scope, bin: &Text) -> Result<Program, Mistake> {

@@ -1,5 +1,6 @@
 //! `matrix.toml` as checked types. Nothing past this module meets a mistake in that file.
 
+mod bench_table;
 mod check_table;
 mod cpus;
 mod file;

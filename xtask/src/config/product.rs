@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use build::fixtures::Fixtures;
 use build::system::Recipe;
 use build::{Builder, Settings};
+use model::bench::Benchmark;
 use model::suite::Suite;
 use model::{About, Arch, Cell, Check, Cpu, GlibcVersion, Identity, Libc, Target};
 use pack::contents::Places;
@@ -39,6 +40,7 @@ pub struct Product {
     pub sweeps: bool,
     pub fixtures: Option<Fixtures>,
     pub checks: Vec<Check>,
+    pub benchmarks: Vec<Benchmark>,
     pub suite: Option<Suite>,
     pub image: Option<Definition>,
 }
@@ -85,6 +87,10 @@ impl Product {
     /// The oldest CPU that the product must run on.
     pub fn baseline(&self, arch: Arch) -> Cpu {
         self.baselines.get(&arch).copied().unwrap_or(Cpu::oldest(arch))
+    }
+
+    pub fn benchmark(&self, name: &str) -> Option<&Benchmark> {
+        self.benchmarks.iter().find(|it| it.check.name == name)
     }
 
     pub fn checks_on(&self, target: Target) -> impl Iterator<Item = &Check> {

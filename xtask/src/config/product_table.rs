@@ -16,7 +16,7 @@ use pack::format;
 use super::product::Product;
 use super::raw::{self, ProductTable, RawProduct};
 use super::suite::{self, RawSuite};
-use super::{check_table, cpus, image};
+use super::{bench_table, check_table, cpus, image};
 
 type Floors = BTreeMap<Arch, GlibcVersion>;
 
@@ -88,7 +88,8 @@ pub fn check(
             .fixtures
             .map(|fixtures| check_table::fixtures(scope, fixtures))
             .transpose()?,
-        checks: check_table::check_all(scope, raw.check, &targets, &places, &baselines)?,
+        checks: check_table::check_all(scope, ("check", raw.check), &targets, &places, &baselines)?,
+        benchmarks: bench_table::check_all(scope, raw.bench, &targets, &places, &baselines)?,
         baselines,
         targets,
         suite: None,

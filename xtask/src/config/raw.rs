@@ -9,6 +9,7 @@ use serde::Deserialize;
 use toml::de::DeValue;
 
 use build::{Layer, system};
+use model::bench::{FEWEST_REPEATS, Figure};
 use model::{
     Arch, Cpu, GlibcVersion, Libc, Mistake, Need, Source, Spanned, TargetName, Text, Unread,
     document,
@@ -118,6 +119,8 @@ pub struct RawProduct {
     pub suite: Option<Spanned<RawSuite>>,
     /// What must run on each target.
     pub check: Vec<Spanned<RawCheck>>,
+    /// What `tierone bench` measures.
+    pub bench: Vec<Spanned<RawBench>>,
 }
 
 /// Makes files for the checks, on the host.
@@ -133,6 +136,51 @@ pub struct RawFixtures {
     /// The JDK that it needs.
     #[serde(default)]
     pub needs: Vec<Need>,
+}
+
+/// A benchmark, with `run`, `script` or `program` as for a check.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a table, as in `[[product.NAME.bench]]`")]
+pub struct RawBench {
+    /// For --name and the results.
+    #[schemars(pattern(PLAIN_NAME))]
+    pub name: Option<Text>,
+    /// A program in the tarball and its arguments. There is no shell.
+    #[schemars(length(min = 1))]
+    pub run: Option<Spanned<Vec<Text>>>,
+    /// A binary of the Cargo workspace, built for the target and not shipped.
+    pub program: Option<Text>,
+    /// A script of the project, which is not shipped and starts in the unpacked tarball.
+    pub script: Option<Text>,
+    /// The arguments of `program` or `script`.
+    pub args: Option<Spanned<Vec<String>>>,
+    /// Text that each run must print near its end.
+    pub expect: Option<String>,
+    /// What the runner must have.
+    pub needs: Vec<Need>,
+    /// Where the benchmark applies.
+    #[schemars(length(min = 1))]
+    pub targets: Option<Spanned<Vec<TargetName>>>,
+    /// Further CPUs to count its instructions on.
+    pub cpus: Vec<Spanned<Cpu>>,
+    /// In seconds for one run, and 120 by default. A count gets ten times that.
+    #[schemars(range(min = 1, max = LONGEST_TIMEOUT))]
+    pub timeout: Option<Spanned<u64>>,
+    /// The runs that come first and are left out. 1 by default.
+    #[schemars(range(max = MOST_RUNS))]
+    pub warmup: Option<Spanned<u32>>,
+    /// The runs that are timed. 10 by default.
+    #[schemars(range(min = FEWEST_REPEATS, max = MOST_RUNS))]
+    pub repeats: Option<Spanned<u32>>,
+    /// Numbers that the program prints, by name. They are reported from hardware only.
+    pub figures: BTreeMap<Text, Figure>,
+    /// The name of a number that the program prints, by which times and counts are divided.
+    pub per: Option<Text>,
+    /// Count only the instructions of these files of the tarball.
+    pub only: Vec<Text>,
+    /// The change, in percent, that is still no regression. By default 0.5 for a count and otherwise 10.
+    #[schemars(range(min = 0))]
+    pub tolerance: Option<Spanned<f64>>,
 }
 
 /// A check, with `run`, `script` or `program`.
@@ -167,6 +215,7 @@ pub struct RawCheck {
     pub required: bool,
 }
 
+pub const MOST_RUNS: u32 = 1000;
 pub const LONGEST_TIMEOUT: u64 = 24 * 60 * 60;
 
 /// A product's table, with the keys that have other owners set apart.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use build::system::cargo;
 use build::{Build, Builder, Workshop, fixtures};
 use model::manifest::{ArtifactKind, CheckRecord, Level};
-use model::{Cell, Component, Cpu, Libc, Runner, Target};
+use model::{Cell, Check, Component, Cpu, Libc, Runner, Target};
 use pack::audit::{self, Terms};
 use pack::contents::Contents;
 use pack::format::image;
@@ -63,6 +63,11 @@ impl Work<'_> {
             }
             Step::Check { name, host_build, .. } => {
                 Output::Checked(self.check(name, *host_build)?.perform()?)
+            }
+            Step::PrepareBench { name, .. } => {
+                let check = &product.benchmark(name).context("there is no such benchmark")?.check;
+                let portable = vec![(check.clone(), self.subject_of(check, None))];
+                Output::Checked(Checks { portable, ..Checks::default() })
             }
             Step::CargoTest(_) => Output::Checked(Checks::of(self.own_tests()?)),
             Step::Suite(_) => Output::Checked(self.suite()?.perform()?),
@@ -199,7 +204,12 @@ impl Work<'_> {
     pub fn check(&self, name: &str, host_build: Option<Target>) -> Result<CheckRun<'_>> {
         let check = self.product().checks.iter().find(|check| check.name == name);
         let check = check.context("there is no such check")?;
-        let subject = Subject {
+        let subject = self.subject_of(check, host_build);
+        Ok(CheckRun { check, subject, choice: self.choice(), bench: self.bench, slot: self.slot })
+    }
+
+    fn subject_of(&self, check: &Check, host_build: Option<Target>) -> Subject {
+        Subject {
             host_build: host_build
                 .map(|host| self.inputs.tarball(&self.product().cell(host)).clone()),
             test_program: self
@@ -208,8 +218,7 @@ impl Work<'_> {
                 .or(check.script().map(|it| self.shop.root.join(it))),
             fixtures: self.inputs.fixtures(),
             ..self.subject()
-        };
-        Ok(CheckRun { check, subject, choice: self.choice(), bench: self.bench, slot: self.slot })
+        }
     }
 
     pub fn suite(&self) -> Result<SuiteRun<'_>> {

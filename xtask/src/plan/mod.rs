@@ -117,6 +117,21 @@ impl Plan {
         }
     }
 
+    /// What the benchmarks of `cells` need, as far as `wants` their names.
+    pub fn for_benchmarks(config: &Config, cells: Vec<Cell>, wants: impl Fn(&str) -> bool) -> Plan {
+        let mut draft = Draft { config, steps: Vec::new(), indexes: BTreeMap::new() };
+        for cell in &cells {
+            let product = &config.products[&cell.product];
+            let checks = product.benchmarks.iter().map(|it| &it.check);
+            for check in checks.filter(|it| it.targets.contains(&cell.target) && wants(&it.name)) {
+                let after = draft.subject(product, cell, check, None);
+                let step = Step::PrepareBench { cell: cell.clone(), name: check.name.clone() };
+                draft.add(step, [Tool::Zig], after);
+            }
+        }
+        Plan { cells, goal: Goal::Package, cpus: Vec::new(), steps: draft.finish() }
+    }
+
     /// Its cells, and those that it builds only for their sake.
     pub fn built(&self) -> Vec<Cell> {
         let builds = self.steps.iter().filter(|it| matches!(it.step, Step::Build(_)));
@@ -187,6 +202,19 @@ impl Draft<'_> {
         check: &Check,
         host_build: Option<Target>,
     ) -> usize {
+        let after = self.subject(product, cell, check, host_build);
+        let step = Step::Check { cell: cell.clone(), name: check.name.clone(), host_build };
+        self.add(step, self.config.runners.tools(cell.target, &check.needs), after)
+    }
+
+    /// The steps that make what `check` runs against.
+    fn subject(
+        &mut self,
+        product: &Product,
+        cell: &Cell,
+        check: &Check,
+        host_build: Option<Target>,
+    ) -> Vec<usize> {
         let (target, builder) = (cell.target, product.settings(cell.target).builder);
         let mut after = vec![self.package(product, cell)];
         after.extend(
@@ -212,8 +240,7 @@ impl Draft<'_> {
             let used = self.used(product, cell);
             after.push(self.add(Step::Fixtures(cell.clone()), tools, used));
         }
-        let step = Step::Check { cell: cell.clone(), name: check.name.clone(), host_build };
-        self.add(step, self.config.runners.tools(target, &check.needs), after)
+        after
     }
 
     fn own_tests(&mut self, step: Step, product: &Product, cell: &Cell) {

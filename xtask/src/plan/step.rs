@@ -24,6 +24,11 @@ pub enum Step {
         name: String,
         host_build: Option<Target>,
     },
+    /// Gathers what a benchmark runs against. Measuring waits until the machine is quiet.
+    PrepareBench {
+        cell: Cell,
+        name: String,
+    },
     CargoTest(Cell),
     Suite(Cell),
     /// Installs a package with its own tool, and repeats the smoke checks there.
@@ -43,6 +48,7 @@ impl Step {
             Step::TestProgram { .. } => "test-program",
             Step::Fixtures(_) => "fixtures",
             Step::Check { .. } => "check",
+            Step::PrepareBench { .. } => "prepare-bench",
             Step::CargoTest(_) => CARGO_TEST,
             Step::Suite(_) => SUITE,
             Step::CheckInstalled(_, kind) => return format!("check-{}", kind.id()),
@@ -58,7 +64,9 @@ impl Step {
             Step::Build(cell) | Step::Audit(cell) | Step::Package(cell) | Step::Fixtures(cell) => {
                 Some(cell)
             }
-            Step::TestProgram { cell, .. } | Step::Check { cell, .. } => Some(cell),
+            Step::TestProgram { cell, .. }
+            | Step::Check { cell, .. }
+            | Step::PrepareBench { cell, .. } => Some(cell),
             Step::CargoTest(cell) | Step::Suite(cell) | Step::CheckInstalled(cell, _) => Some(cell),
             Step::Image(cell) | Step::CheckImage(cell) => Some(cell),
             Step::Provision(_) | Step::Seal => None,
@@ -69,7 +77,9 @@ impl Step {
     pub fn name(&self) -> Option<String> {
         match self {
             Step::Provision(tool) => Some(tool.to_string()),
-            Step::TestProgram { bin: name, .. } | Step::Check { name, .. } => Some(name.clone()),
+            Step::TestProgram { bin: name, .. }
+            | Step::Check { name, .. }
+            | Step::PrepareBench { name, .. } => Some(name.clone()),
             _ => None,
         }
     }

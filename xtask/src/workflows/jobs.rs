@@ -98,7 +98,7 @@ impl Machines {
         wanted.into_iter().flat_map(share).collect()
     }
 
-    fn job(&self, arch: Arch, musl_jvm: Option<u16>) -> Job {
+    pub fn job(&self, arch: Arch, musl_jvm: Option<u16>) -> Job {
         let cpu = self.cpu_for(arch);
         let shared_label = cpu.row().ci_label.unwrap_or_default().to_owned();
         let runs_on = if !cpu.row().has_free_ci {

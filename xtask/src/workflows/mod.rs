@@ -27,6 +27,8 @@ enum Kind {
     Ci,
     Release,
     Nightly,
+    /// For pull requests that ask for a comparison.
+    Benchmarks,
     /// The only one of a project that publishes nothing.
     Test,
 }
@@ -37,6 +39,7 @@ impl Kind {
             Kind::Ci => "CI",
             Kind::Release => "Release",
             Kind::Nightly => "Nightly",
+            Kind::Benchmarks => "Benchmarks",
             Kind::Test => "Targets",
         }
     }
@@ -57,21 +60,25 @@ pub fn stale(config: &Config) -> Vec<(PathBuf, String)> {
     let folder = Path::new(".").join(config.root.strip_prefix(top).unwrap_or(&config.root));
     let action = format!(".github/actions/{}", place::action_name(&top.join(".github/actions")));
     let origin = install::choose(config);
+    let has_benchmarks = config.products.values().any(|it| !it.benchmarks.is_empty());
     let shared = context! {
             header => format!("{HEADER} Run that again instead of editing."),
-            folder => folder.components().as_path().to_string_lossy(),
-            action_folder => &action,
-            builder => Arch::X64.row().ci_label,
-            has_rust => config.workspace.is_some(),
-            has_shards => config.products.values().flat_map(|it| &it.suite).any(|it| it.shards > 1),
-    setup => &config.github.setup,
-            nightly => &config.github.nightly,
-            tests => Serde(test_targets(config)),
-            ..install::values(origin.as_ref())
-        };
+        folder => folder.components().as_path().to_string_lossy(),
+        action_folder => &action,
+        builder => Arch::X64.row().ci_label,
+        has_rust => config.workspace.is_some(),
+        has_shards => config.products.values().flat_map(|it| &it.suite).any(|it| it.shards > 1),
+        has_benchmarks,
+        setup => &config.github.setup,
+        nightly => &config.github.nightly,
+        tests => Serde(test_targets(config)),
+        ..install::values(origin.as_ref())
+    };
     let dir = top.join(".github/workflows");
     let kinds: &[Kind] = if config.github.ci_only {
         &[Kind::Test]
+    } else if has_benchmarks {
+        &[Kind::Ci, Kind::Release, Kind::Nightly, Kind::Benchmarks]
     } else {
         &[Kind::Ci, Kind::Release, Kind::Nightly]
     };
@@ -97,7 +104,7 @@ fn render(kind: Kind, file: &str, shared: &Value) -> String {
         // A release trusts nothing that another run left behind.
         cached => kind != Kind::Release,
         release_flags => match kind {
-            Kind::Ci | Kind::Test => "",
+            Kind::Ci | Kind::Benchmarks | Kind::Test => "",
             Kind::Release => " --tag \"$GITHUB_REF_NAME\"",
             Kind::Nightly => " --nightly",
         },

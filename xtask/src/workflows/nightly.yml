@@ -17,3 +17,7 @@ concurrency:
 
 #% include "script"
 #% endif
+#% if has_benchmarks
+
+#% include "bench"
+#% endif

@@ -5,7 +5,9 @@ use anyhow::Result;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Error, UndefinedBehavior, Value};
 
-const TEMPLATES: [(&str, &str); 10] = [
+const TEMPLATES: [(&str, &str); 12] = [
+    ("bench", include_str!("bench.yml")),
+    ("benchmarks", include_str!("benchmarks.yml")),
     ("targets", include_str!("targets.yml")),
     ("action", include_str!("action.yml")),
     ("ci", include_str!("ci.yml")),

@@ -7,6 +7,7 @@ mod action;
 mod apt;
 mod audit;
 mod baseline;
+mod benchmarks;
 mod build_systems;
 mod builders;
 mod cargo_projects;

@@ -226,3 +226,16 @@ fn a_board_that_vanishes_is_no_failed_product_and_cleans_up_alone() {
     board.release(&project, "ssh:board").exits(1).says("the board cannot be reached");
     board.release(&project, "ssh:board,native").succeeds().says("ran on native");
 }
+
+#[test]
+fn a_benchmark_is_timed_on_the_board_and_never_counted_in_its_place() {
+    let project = crate::benchmarks::measured("run = [\"bin/tool\", \"20\"]\nwarmup = 0");
+    let Some(board) = Board::beside(&project) else { return };
+    let bench = format!("bench --target {NATIVE} --runner ssh:board --save board.json");
+    finish(&mut board.command(&project, &bench)).succeeds();
+    let time = &crate::benchmarks::results(&project, "board.json")[0];
+    assert_eq!((&time["runner"], &time["metric"]), (&"ssh".into(), &"time".into()));
+    assert!(time["value"].as_f64().unwrap() >= 0.02 && time["machine"]["cores"].as_u64() > Some(0));
+    board.unplug();
+    finish(&mut board.command(&project, &bench)).exits(1).says("cannot be reached");
+}

@@ -8,7 +8,7 @@ use crate::support::actions::expression::expand;
 use crate::support::actions::{Actions, Ending};
 use crate::support::fake_github::{FakeGithub, REPO, TOKEN};
 use crate::support::registry::{LOGIN, Registry};
-use crate::support::{NATIVE, Project, TIERONE, finish, skip};
+use crate::support::{NATIVE, Project, TIERONE, finish, skip, soaks};
 
 /// Stand-ins for what would change this machine, take minutes, or pull from a public registry.
 const STAND_INS: [(&str, &str); 6] = [
@@ -263,4 +263,29 @@ fn this_repositorys_workflows_are_current() {
     }
     finish(Command::new(TIERONE).args(["workflows", "--check"]).current_dir(format!("{here}/..")))
         .succeeds();
+}
+
+#[test]
+fn a_nightly_measures_the_benchmarks_and_reports_them() {
+    let Some(project) = soaks().then(repository).flatten() else { return };
+    project.append(
+        "matrix.toml",
+        "[[product.tool.bench]]\nrun = [\"bin/tool\"]\ntargets = [\"x64\"]\n",
+    );
+    project.run("workflows").succeeds().says("benchmarks.yml");
+    project.commit("Measure");
+    let ending = run(&project, "nightly.yml", "main", &FakeGithub::start(), "");
+    for job in ["Count instructions", "Time on x64", "Keep the benchmarks' history"] {
+        assert!(
+            ending.jobs.contains(&format!("{job}: passed")),
+            "{:?}\n{}",
+            ending.jobs,
+            ending.log
+        );
+    }
+    let summary = project.read("../main/summary.md");
+    assert!(
+        summary.contains("| x64-musl | instructions |") && summary.contains("| x64-musl | time |"),
+        "{summary}"
+    );
 }

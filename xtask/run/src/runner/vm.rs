@@ -34,6 +34,7 @@ const SUITE_PACKAGES: [&str; 8] =
 const LONGEST_BOOT: Duration = Duration::from_secs(600);
 /// What the guest gets for its own work, on top of a job's time limit.
 const PATIENCE: Duration = Duration::from_secs(60);
+const NO_LIMIT: u64 = 1_000_000_000;
 
 pub struct Vm {
     pub machine: Machine,
@@ -42,15 +43,31 @@ pub struct Vm {
     replies: Receiver<Vec<u8>>,
     dir: TempDir,
     jobs: usize,
+    is_counting: bool,
 }
 
 impl Vm {
     pub fn boot(tools: &Tools, cpu: Cpu) -> Result<Vm> {
+        Vm::start(tools, cpu, None)
+    }
+
+    /// Boots with one CPU whose clock is its count of instructions, so that the host's load has no
+    /// say in what the guest does. `plugin` is the value of `-plugin`. While idle it keeps a core busy.
+    pub(crate) fn boot_counting(tools: &Tools, cpu: Cpu, plugin: &str) -> Result<Vm> {
+        Vm::start(tools, cpu, Some(plugin))
+    }
+
+    /// Where the plugin writes.
+    pub(crate) fn folder(&self) -> &Path {
+        self.dir.path()
+    }
+
+    fn start(tools: &Tools, cpu: Cpu, plugin: Option<&str>) -> Result<Vm> {
         let dir = tempfile::Builder::new().prefix("tierone-vm-").tempdir()?;
         fs::create_dir_all(dir.path().join("share"))?;
         files::write(&dir.path().join("initramfs"), initramfs(tools, cpu.row().arch)?)?;
         let ((input, requests), (mut port, output)) = (io::pipe()?, io::pipe()?);
-        let qemu = Supervised::from(&qemu(tools, cpu, dir.path())?)
+        let qemu = Supervised::from(&qemu(tools, cpu, plugin, dir.path())?)
             .expression
             .stdin_file(input)
             .stdout_file(output)
@@ -66,7 +83,8 @@ impl Vm {
             {}
         });
 
-        let mut vm = Vm { machine: Machine::default(), qemu, requests, replies, dir, jobs: 0 };
+        let (machine, is_counting) = (Machine::default(), plugin.is_some());
+        let mut vm = Vm { machine, qemu, requests, replies, dir, jobs: 0, is_counting };
         vm.wait("ready", LONGEST_BOOT, "while booting", |_| Ok(()))?;
         vm.machine = Machine::parse(&fs::read_to_string(vm.shared("facts"))?);
         vm.machine.cpu = cpu.row().model.to_owned();
@@ -94,10 +112,10 @@ impl Vm {
         // The folder's name is random, so no output holds this.
         let mark = digest::of_bytes(folder.as_os_str().as_encoded_bytes());
         let mut log = CappedLog::open(&job.log, job.expect)?;
+        // A counting guest's clock leaps while it waits for the host, which alone keeps the limit then.
+        let limit = if self.is_counting { NO_LIMIT } else { job.time_limit.as_secs() };
         // If the VM is gone, waiting says so.
-        let _ = self
-            .requests
-            .write_all(format!("{name} {} {mark}\n", job.time_limit.as_secs()).as_bytes());
+        let _ = self.requests.write_all(format!("{name} {limit} {mark}\n").as_bytes());
         let waited =
             self.wait(&mark, job.time_limit + PATIENCE, "during the check", |bytes| log.add(bytes));
         let printed_expected = log.finish()?;
@@ -182,9 +200,11 @@ fn userland(tools: &Tools, job: &Job) -> Result<String> {
     ))
 }
 
-fn qemu(tools: &Tools, cpu: Cpu, dir: &Path) -> Result<Command> {
+fn qemu(tools: &Tools, cpu: Cpu, plugin: Option<&str>, dir: &Path) -> Result<Command> {
     let (arch, model) = (cpu.row().arch, cpu.in_vm());
-    let board = arch.row().vm.as_ref().with_context(|| format!("there is no {arch} VM"))?;
+    let board = &arch.row().vm;
+    let (cores, more_arguments) =
+        if plugin.is_some() { ("1", " nokaslr norandmaps") } else { ("2", "") };
     let root = Rootfs { dir: tools.get(Tool::QemuSystem(arch))?.path };
     let loader = root.own_loader(Arch::host().context("QEMU cannot run on this CPU")?);
     let mut command = Command::new(&loader[0]);
@@ -193,18 +213,26 @@ fn qemu(tools: &Tools, cpu: Cpu, dir: &Path) -> Result<Command> {
         .arg(root.path(&format!("usr/bin/qemu-system-{}", arch.row().machine)))
         .current_dir(dir)
         .args(["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"])
-        .args(["-machine", "virt", "-cpu", &model, "-smp", "2", "-m", "2G"])
+        .args(["-machine", board.board, "-cpu", &model, "-smp", cores, "-m", "2G"])
+        .args(
+            ["qemu", "seabios"]
+                .map(|it| ["-L".into(), root.path("usr/share").join(it)])
+                .as_flattened(),
+        )
         .args(["-pidfile", "pid", "-initrd", "initramfs", "-kernel"])
         .arg(kernel_folder(tools, arch)?.join(KERNEL))
-        .args(["-append", &format!("{} quiet panic=-1", board.kernel_arguments)])
+        .args(["-append", &format!("{} quiet panic=-1{more_arguments}", board.kernel_arguments)])
         .args(["-chardev", "file,id=console,path=console,append=on", "-serial", "chardev:console"])
-        .args(["-chardev", "stdio,id=control,signal=off", "-device", "virtio-serial-pci"])
+        .args(["-chardev", "stdio,id=control,signal=off", "-device", "virtio-serial"])
         .args(["-device", "virtserialport,chardev=control"])
         .args(["-virtfs", "local,path=share,mount_tag=share,security_model=none", "-virtfs"])
         .arg(format!(
             "local,path={},mount_tag=tools,security_model=none,readonly=on,multidevs=remap",
             tools.shelf.cache.root().to_string_lossy().replace(',', ",,")
         ));
+    if let Some(plugin) = plugin {
+        command.args(["-icount", "shift=0,sleep=off", "-seed", "1", "-plugin", plugin]);
+    }
     if let Some(firmware) = board.firmware {
         command.arg("-bios").arg(root.path(firmware));
     }

@@ -3,4 +3,4 @@
 pub mod html;
 pub mod junit;
 pub mod summary;
-mod template;
+pub(crate) mod template;

@@ -8,8 +8,12 @@ use model::manifest::{CheckRecord, Manifest, Outcome, TestRecord};
 use run::grid::{Grid, Square, Standing};
 use sys::text;
 
-/// A line of `template` that starts with `%%` is a statement.
 pub fn render(template: &str, escape: fn(&str) -> String, manifest: &Manifest) -> String {
+    fill(template, escape, values(manifest))
+}
+
+/// A line of `template` that starts with `%%` is a statement.
+pub fn fill(template: &str, escape: fn(&str) -> String, values: Value) -> String {
     let syntax =
         SyntaxConfig::builder().line_statement_prefix("%%").keep_trailing_newline(true).build();
     let mut engine = Environment::new();
@@ -23,7 +27,7 @@ pub fn render(template: &str, escape: fn(&str) -> String, manifest: &Manifest) -
     });
     engine.add_filter("size", text::size);
     engine.add_filter("first_line", |text: &str| text.lines().next().unwrap_or("").to_owned());
-    engine.render_str(template, values(manifest)).expect("the templates use known names")
+    engine.render_str(template, values).expect("the templates use known names")
 }
 
 fn values(manifest: &Manifest) -> Value {

@@ -1,5 +1,6 @@
 //! What an ELF file needs from the machine that runs it.
 
+pub mod code;
 pub mod extensions;
 pub mod producers;
 pub mod riscv;

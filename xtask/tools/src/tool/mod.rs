@@ -6,6 +6,7 @@ pub mod debian_gcc;
 pub mod gdb;
 pub mod go;
 pub mod host_packages;
+pub mod instruments;
 pub mod jvm;
 pub mod objcopy;
 pub mod qemu_user;

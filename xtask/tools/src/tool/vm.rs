@@ -14,12 +14,18 @@ use crate::shelf::{Installed, Shelf, Status};
 
 /// The kernel's file in the tool's folder, beside `modules/` and `usr/bin/busybox`.
 pub const KERNEL: &str = "kernel";
-/// What the guest needs to mount the host's folders, in the order of loading.
-const MODULES: [&str; 4] = ["fs/netfs/netfs", "net/9p/9pnet", "net/9p/9pnet_virtio", "fs/9p/9p"];
+/// What the guest needs to reach the host, in the order of loading. Each kernel has some built in.
+const MODULES: [&str; 5] = [
+    "drivers/char/virtio_console",
+    "fs/netfs/netfs",
+    "net/9p/9pnet",
+    "net/9p/9pnet_virtio",
+    "fs/9p/9p",
+];
 
 /// The emulator comes with all its libraries, and starts through their own loader.
 pub fn qemu_system(arch: Arch) -> PackageSet {
-    let package = arch.row().vm.as_ref().map_or("qemu-system", |board| board.package);
+    let package = arch.row().vm.package;
     PackageSet::new(package, debian::host(), &[package], Dependencies::With)
 }
 
@@ -47,10 +53,10 @@ pub fn install_kernel(shelf: &Shelf, arch: Arch) -> Result<Installed> {
         let kernel = names.iter().find(|path| path.exists());
         fs::rename(kernel.with_context(|| format!("{image} holds no kernel"))?, dir.join(KERNEL))?;
         for (index, module) in MODULES.iter().enumerate() {
-            files::copy(
-                &whole.path(&format!("usr/lib/modules/{release}/kernel/{module}.ko.xz")),
-                &dir.join(format!("modules/{index}.ko.xz")),
-            )?;
+            let file = whole.path(&format!("usr/lib/modules/{release}/kernel/{module}.ko.xz"));
+            if file.exists() {
+                files::copy(&file, &dir.join(format!("modules/{index}.ko.xz")))?;
+            }
         }
         files::remove(&whole.dir)?;
         Ok(release.to_owned())
@@ -62,5 +68,5 @@ fn kernel_entry(arch: Arch) -> String {
 }
 
 fn kernel_package(arch: Arch) -> String {
-    format!("linux-image-{}", arch.row().debian)
+    format!("linux-image-{}", arch.row().vm.kernel)
 }
