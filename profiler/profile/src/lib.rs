@@ -13,9 +13,11 @@ pub mod options;
 mod pages;
 mod reshape;
 mod timeline;
+mod trace_ids;
 
 pub use error::ReadError;
 pub use folded::read_collapsed;
+pub use format::otlp;
 pub use format::{
     Counter, Filter, FlameGraph, Format, Output, Pattern, write, write_diff, write_heat_map,
 };
@@ -26,6 +28,7 @@ pub use naming::Style;
 pub use pages::{Page, is_page, read_page};
 pub use reshape::{classify, coarsen};
 pub use timeline::Timeline;
+pub use trace_ids::TraceIds;
 
 type Hasher = foldhash::fast::RandomState;
 type Map<K, V> = indexmap::IndexMap<K, V, Hasher>;

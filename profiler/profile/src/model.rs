@@ -233,6 +233,11 @@ impl Profile {
     }
 
     pub fn add(&mut self, sample: Sample) {
+        self.place(sample);
+    }
+
+    /// Adds the sample, and returns its stack's place in `stacks`.
+    pub(crate) fn place(&mut self, sample: Sample) -> usize {
         let thread = sample.thread.cloned().map(Node::Thread);
         let code = sample.frames.iter().rev().copied().map(Node::Code);
         let object = sample.object.map(|object| Node::Object {
@@ -241,7 +246,7 @@ impl Profile {
         });
         let nodes = thread.into_iter().chain(code).chain(object);
         let stack: Vec<_> = nodes.map(|node| self.node(node)).collect();
-        self.add_nodes(&stack, sample.weight);
+        self.add_nodes(&stack, sample.weight)
     }
 
     pub(crate) fn node(&mut self, node: Node) -> u32 {

@@ -5,7 +5,7 @@ mod diff;
 mod filter;
 mod heat;
 mod html;
-mod otlp;
+pub mod otlp;
 mod pprof;
 mod protobuf;
 mod text;

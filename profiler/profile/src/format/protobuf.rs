@@ -21,11 +21,14 @@ impl Message {
         self.0.push(value as u8);
     }
 
-    pub fn int(mut self, field: u64, value: u64) -> Self {
-        if value != 0 {
-            self.varint(field << 3 | VARINT);
-            self.varint(value);
-        }
+    pub fn int(self, field: u64, value: u64) -> Self {
+        if value == 0 { self } else { self.present_int(field, value) }
+    }
+
+    /// For a field whose absence does not mean 0.
+    pub fn present_int(mut self, field: u64, value: u64) -> Self {
+        self.varint(field << 3 | VARINT);
+        self.varint(value);
         self
     }
 
@@ -81,9 +84,12 @@ impl<'a> Tables<'a> {
         self.strings.insert_full(text).0 as u64
     }
 
-    /// A `ValueType`, which is the same in both formats.
     pub fn sample_type(&mut self, counter: Counter) -> Message {
-        let measure = &self.view.profile.measure;
+        self.value_type(&self.view.profile.measure, counter)
+    }
+
+    /// A `ValueType`, which is the same in both formats.
+    pub fn value_type(&mut self, measure: &'a Measure, counter: Counter) -> Message {
         let name = match measure {
             Measure::Cpu => "cpu",
             Measure::Wall => "wall",

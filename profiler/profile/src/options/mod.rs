@@ -3,6 +3,7 @@
 //! `asprof` parses the string that it is about to send, so both report the same errors.
 
 mod clock;
+mod export;
 mod file;
 mod parse;
 mod tuning;
@@ -13,6 +14,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 pub use clock::{Deadline, LocalTime};
+pub use export::{Endpoint, Export};
 pub use file::FilePattern;
 pub use parse::escape;
 pub use tuning::{Category, Features, JfrOptions, RateLimits, Signals, Trace, Window};
@@ -174,6 +176,7 @@ pub struct Options {
     /// As named, or else from the file's extension. `None` when there is neither.
     pub format: Option<Format>,
     pub output: Output,
+    pub export: Export,
     pub chunk: ChunkLimits,
     /// The JDK recorder's settings: a name, a `.jfc` path, or `+EVENT+EVENT`.
     pub jfr_sync: Option<String>,
@@ -182,6 +185,13 @@ pub struct Options {
     pub quiet: bool,
     /// One message for each option that is ignored. The caller must show them.
     pub warnings: Vec<String>,
+}
+
+impl Options {
+    /// Whether each sample is kept with its time, and not only added to its stack's sum.
+    pub fn keeps_times(&self) -> bool {
+        self.format == Some(Format::Jfr) || self.export.is_on()
+    }
 }
 
 /// Why an option string was refused, as a sentence for the user.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::units::required;
 use super::{
     Action, CStack, CpuEvent, Deadline, FilePattern, JfrOptions, LogLevel, OptionError, Options,
-    StackDepth, tuning, units,
+    StackDepth, export, tuning, units,
 };
 use crate::{Counter, Format, Pattern};
 
@@ -77,6 +77,7 @@ impl Parser {
             return Ok(true);
         }
         Ok(self.sampling(key, value)?
+            || export::item(&mut self.options.export, key, value, text)?
             || self.output(key, value)?
             || tuning::item(&mut self.options, key, value)?)
     }
@@ -180,8 +181,9 @@ impl Parser {
             options.action = Some(Action::Dump);
         }
         if matches!(options.action, Some(Action::Start | Action::Resume)) {
+            export::settle(&mut options)?;
             let jfr = options.format == Some(Format::Jfr);
-            if !jfr && options.events.measures().len() > 1 {
+            if !options.keeps_times() && options.events.measures().len() > 1 {
                 return Err("Only JFR output supports multiple events: give a .jfr file");
             }
             let is_limited = options.rate_limits.iter().any(Option::is_some);
