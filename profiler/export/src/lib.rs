@@ -16,9 +16,6 @@ use tierone_profile::options::{Endpoint, Options};
 use tierone_profile::otlp::Period;
 use tierone_profile::{Methods, Output};
 
-/// A period with this many samples should end early, which keeps a request far below the 20 MiB
-/// that a collector accepts.
-pub const MAX_SAMPLES: usize = 1 << 17;
 /// Periods follow each other exactly, until the time of day has been moved by this much.
 const MAX_DRIFT_NANOS: u64 = 500_000_000;
 
@@ -59,7 +56,11 @@ impl Exporter {
         now >= self.due
     }
 
-    /// Ends the period at `now`, where the next one begins. `now` is read just before.
+    pub fn age(&self, now: u64) -> Duration {
+        Duration::from_nanos(now.saturating_sub(self.began.0))
+    }
+
+    /// Ends the period at `now`, where the next one begins.
     pub fn end_period(&mut self, now: u64) -> Bounds {
         let (began, start) = self.began;
         let (end, time_of_day) = (start + now.saturating_sub(began), since_epoch());

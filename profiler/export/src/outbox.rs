@@ -99,8 +99,11 @@ impl Outbox {
         self.0.lock().tally()
     }
 
-    pub fn endpoint(&self) -> &Endpoint {
-        &self.0.endpoint
+    /// The tally, as one line for the user.
+    pub fn describe(&self) -> String {
+        let tally = self.tally();
+        let problem = tally.problem.as_ref().map(|it| format!(". The last request failed: {it}"));
+        format!("To {}: {tally}{}", self.0.endpoint, problem.unwrap_or_default())
     }
 
     /// Gives what waits a last try, until one fails or `patience` is over. The rest counts as lost.

@@ -103,7 +103,7 @@ pub(super) fn settle(options: &mut Options) -> Result<(), &'static str> {
         };
     }
     // Nothing that is sent says when memory was freed.
-    options.events.no_free = true;
+    options.events.no_free |= options.events.native_memory.is_some();
     if options.format.is_some() || options.repeat.is_some() {
         Err(
             "Profiles go to a collector or to a file: leave out the URL, or the file, format and loop",

@@ -7,7 +7,7 @@ mod period;
 use std::io::{self, Write};
 
 use dictionary::{Dictionary, text};
-pub use period::{Loss, Observation, Period, Resource, ResourceId, StackId};
+pub use period::{Loss, MAX_OBSERVATIONS, Observation, Period, Resource, ResourceId, StackId};
 
 use super::protobuf::Message;
 use super::{Counter, View};

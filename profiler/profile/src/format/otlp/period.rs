@@ -11,6 +11,11 @@ use crate::{
     Counter, Map, Measure, Methods, Output, Profile, Sample, Set, Style, TraceIds, Weight,
 };
 
+/// A period should end early at this many observations or frames, which keeps a request far below
+/// the 20 MiB that a collector accepts.
+pub const MAX_OBSERVATIONS: usize = 1 << 17;
+const MAX_FRAMES: usize = 1 << 21;
+
 /// A process that is profiled.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Resource {
@@ -51,6 +56,7 @@ pub struct Period {
     stacks: Profile,
     series: Map<(ResourceId, usize), Series>,
     samples: u64,
+    frames: usize,
 }
 
 impl Period {
@@ -61,6 +67,7 @@ impl Period {
             stacks: Profile::new(Measure::Unknown),
             series: Map::default(),
             samples: 0,
+            frames: 0,
         }
     }
 
@@ -71,6 +78,7 @@ impl Period {
 
     /// The sample must have a frame.
     pub fn stack(&mut self, sample: Sample) -> StackId {
+        self.frames += sample.frames.len();
         StackId(self.stacks.place(sample))
     }
 
@@ -85,6 +93,10 @@ impl Period {
 
     pub fn samples(&self) -> u64 {
         self.samples
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.samples >= MAX_OBSERVATIONS as u64 || self.frames >= MAX_FRAMES
     }
 
     pub fn has_resources(&self) -> bool {
