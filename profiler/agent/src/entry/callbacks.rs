@@ -106,6 +106,7 @@ extern "C" fn on_thread_start() {
 extern "C" fn on_thread_end(env: Env, jni: *mut JNIEnv, thread: jobject) {
     let tid = thread::current();
     sources::thread_ends(tid);
+    sources::spans::forget_trace_ids();
     threads::ends(tid);
     // SAFETY: the JVM passes this thread's environment and a reference to its Thread.
     unsafe { thread_names::keep(tid, env, jni, thread) };

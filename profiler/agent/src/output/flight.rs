@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tierone_profile::jfr::{Constants, Recording};
+use tierone_profile::jfr::{Constants, Mark, Recording};
 use tierone_profile::options::{FilePattern, JfrOptions, Options};
 use tierone_profile::{Frame, Methods, Thread};
 
@@ -97,7 +97,15 @@ impl Flight {
     /// Takes the recorder's events, and writes them if it is time.
     pub fn keep_up(&mut self, recorder: &Recorder) {
         let Some(open) = &mut self.open else { return };
-        recorder.drain_events(|(event, weight)| open.recording.record_sample(&event, weight));
+        recorder.drain_events(|(event, weight, ids)| {
+            if ids.trace_id() != 0 {
+                open.recording.mark(event.time, event.tid, &Mark::Trace(ids));
+            }
+            open.recording.record_sample(&event, weight);
+        });
+        for (time, tid, mark) in recorder.take_marks() {
+            open.recording.mark(time, tid, &mark);
+        }
         let now = clock::now();
         open.surroundings.keep_up(now, &mut open.recording);
         let is_time = now - open.flushed >= FLUSH_NANOS && (open.is_failing || !open.is_in_memory);

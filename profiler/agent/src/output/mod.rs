@@ -1,5 +1,6 @@
 //! Turns stored samples into files.
 
+mod export;
 mod file;
 mod flight;
 mod jdk_recording;
@@ -9,6 +10,7 @@ pub(crate) mod thread_names;
 
 use std::sync::atomic::Ordering::Relaxed;
 
+pub(crate) use export::Export;
 pub(crate) use file::{CANNOT_WRITE, cannot_write, check_writable};
 pub(crate) use flight::Flight;
 pub(crate) use jdk_recording::JdkRecording;

@@ -3,8 +3,8 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tierone_profile::Weight;
 use tierone_profile::jfr::{self, Kind as Event};
+use tierone_profile::{TraceIds, Weight};
 
 use super::run::Captured;
 use super::slot::Slot;
@@ -29,7 +29,8 @@ impl Slot {
     pub(super) fn without_stack(&self) -> Captured {
         let (store, tid) = (&self.run().store, thread::current());
         store.note_thread(tid, true);
-        Captured { trace: Id(0), tid, thread: tid, time: clock::now(), store: store.serial }
+        let (time, ids) = (clock::now(), TraceIds::NONE);
+        Captured { trace: Id(0), tid, thread: tid, time, ids, store: store.serial }
     }
 
     pub(super) fn commit(&self, captured: &Captured, weight: Weight, event: Event) {
@@ -63,7 +64,7 @@ impl Slot {
         for _ in 0..copies {
             if !run.rates.admits(event.kind, clock::now) {
                 run.store.counts.limited_events.add(1);
-            } else if !queue.push((event, weight.total)) {
+            } else if !queue.push((event, weight.total / copies.max(1), captured.ids)) {
                 run.store.counts.dropped_events.add(1);
             }
         }

@@ -29,7 +29,7 @@ impl Marks {
         let held = match &marked.2 {
             Mark::Span { tag, .. } => tag.as_ref().map_or(0, String::capacity),
             Mark::User { data, .. } => data.capacity(),
-            Mark::Trace { .. } => 0,
+            Mark::Trace(_) => 0,
         };
         let (waiting, bytes) = &mut *lock(&self.0);
         if *bytes >= MAX_BYTES {

@@ -29,7 +29,11 @@ impl Rates {
     }
 
     pub fn admits(&self, event: Event, now: impl FnOnce() -> u64) -> bool {
-        let Some(Some(schedule)) = category(event).and_then(|it| self.0.get(it as usize)) else {
+        category(event).is_none_or(|category| self.admits_one(category, now))
+    }
+
+    pub fn admits_one(&self, category: Category, now: impl FnOnce() -> u64) -> bool {
+        let Some(Some(schedule)) = self.0.get(category as usize) else {
             return true;
         };
         let now = now();

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use tierone_hotspot::{CStack, FrameKind, Start};
 use tierone_profile::jfr::Kind as Event;
 use tierone_profile::options::{self, Options};
-use tierone_profile::{Format, Weight, jfr};
+use tierone_profile::{Format, Weight};
 use tierone_unwind::{Cursor, NativeUnwinder};
 
 use super::classes;
 use super::features::{Additions, Subject};
+use super::marks::{Marked, Marks};
 use super::rate::Rates;
-use super::run::{self, Captured, Run};
+use super::run::{self, Captured, Queued, Run};
 use super::slot::{self, Slot};
 use super::store::{Queue, Store};
 use crate::sys::process::Process;
@@ -32,17 +33,31 @@ pub(crate) enum Origin {
     Hook(u64),
 }
 
-/// Accepts samples until it is closed or dropped. Only one exists at a time.
+/// Accepts samples until it is closed or dropped. Only one is open at a time.
 pub(crate) struct Recorder(Arc<Run>);
 
 impl Recorder {
     pub fn open(store: Arc<Store>, options: &Options) -> Result<Self, String> {
+        Self::open_after(None, store, options)
+    }
+
+    /// Samples go to `store` from now on, and none is missed in between. This one is then closed.
+    pub fn hand_over(&self, store: Arc<Store>, options: &Options) -> Result<Self, String> {
+        Self::open_after(Some(Arc::clone(&self.0.store)), store, options).inspect(|_| self.close())
+    }
+
+    fn open_after(
+        earlier: Option<Arc<Store>>,
+        store: Arc<Store>,
+        options: &Options,
+    ) -> Result<Self, String> {
         let additions = Additions::prepare(options.features)?;
-        Self::reserve(store, options, additions)
+        Self::reserve(earlier, store, options, additions)
             .map_err(|error| format!("Could not reserve memory: {error}"))
     }
 
     fn reserve(
+        earlier: Option<Arc<Store>>,
         store: Arc<Store>,
         options: &Options,
         additions: Option<Additions>,
@@ -52,6 +67,7 @@ impl Recorder {
         let run = Arc::new(Run {
             process: process::get(),
             store,
+            earlier,
             cstack: match options.cstack {
                 options::CStack::Vm => CStack::Vm,
                 options::CStack::Vmx => CStack::Vmx,
@@ -63,7 +79,8 @@ impl Recorder {
             additions,
             rates: Rates::new(&options.rate_limits, clock::now()),
             frames: Mapping::zeroed(slot::SLOTS * run::capacity(options.depth) * 8)?,
-            events: is_jfr.then(|| Queue::new(room)).transpose()?,
+            events: options.keeps_times().then(|| Queue::new(room)).transpose()?,
+            marks: is_jfr.then(Marks::default),
         });
         classes::prepare()?;
         // SAFETY: dropping the recorder withdraws the run before it is freed.
@@ -76,8 +93,11 @@ impl Recorder {
         slot::withdraw(&self.0);
     }
 
-    /// Each event comes with its weight.
-    pub fn drain_events(&self, consume: impl FnMut((jfr::Event, u64))) {
+    pub fn take_marks(&self) -> Vec<Marked> {
+        self.0.marks.as_ref().map(Marks::take).unwrap_or_default()
+    }
+
+    pub fn drain_events(&self, consume: impl FnMut(Queued)) {
         if let Some(queue) = &self.0.events {
             queue.drain(consume);
         }
@@ -127,8 +147,10 @@ pub(crate) fn commit(captured: &Captured, weight: u64, event: Event) {
         Event::Wall { samples, .. } => samples.into(),
         _ => 1,
     };
-    if let Some(slot) = Slot::enter() {
-        slot.commit(captured, Weight { samples, total: weight }, event);
+    if let Some(mut slot) = Slot::enter()
+        && let Some(captured) = slot.carry(captured)
+    {
+        slot.commit(&captured, Weight { samples, total: weight }, event);
     }
 }
 

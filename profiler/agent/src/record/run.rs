@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use tierone_hotspot::CStack;
-use tierone_profile::jfr;
 use tierone_profile::options::StackDepth;
+use tierone_profile::{TraceIds, jfr};
 
 use super::features::{self, Additions};
+use super::marks::Marks;
 use super::rate::Rates;
 use super::store::{Id, Queue, Store};
 use crate::sys::Mapping;
@@ -25,13 +26,19 @@ pub(crate) struct Captured {
     /// The virtual thread that `tid` carried, as the store knows it, or else `tid`.
     pub(super) thread: Tid,
     pub time: u64,
+    pub(super) ids: TraceIds,
     pub(super) store: u32,
 }
+
+/// An event, its weight, and the ids that its thread had set.
+pub(crate) type Queued = (jfr::Event, u64, TraceIds);
 
 /// What samples need from a start until its stop.
 pub(super) struct Run {
     pub(super) process: &'static Process,
     pub(super) store: Arc<Store>,
+    /// The store that a continuous profile has just left.
+    pub(super) earlier: Option<Arc<Store>>,
     pub(super) cstack: CStack,
     pub(super) depth: StackDepth,
     pub(super) by_thread: bool,
@@ -39,7 +46,8 @@ pub(super) struct Run {
     pub(super) rates: Rates,
     /// One buffer of frames for each slot.
     pub(super) frames: Mapping,
-    pub(super) events: Option<Queue<(jfr::Event, u64)>>,
+    pub(super) events: Option<Queue<Queued>>,
+    pub(super) marks: Option<Marks>,
 }
 
 /// The words that a slot's buffer needs.

@@ -1,12 +1,17 @@
 //! Walks one stack, and stores its frames in a form that outlives the code they ran.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use tierone_hotspot::{Failure, Frame, FrameKind, Start, Walker};
+use tierone_profile::TraceIds;
 use tierone_profile::options::StackDepth;
 
 use super::features::{self, Subject};
 use super::label::Label;
+use super::last_sample::last_sample;
 use super::run::{Captured, KERNEL_FRAMES, Run};
 use super::slot::Slot;
+use super::trace_ids;
 use crate::jvm;
 use crate::sys::clock;
 use crate::sys::cpu;
@@ -53,15 +58,17 @@ impl Slot {
 
         let store = &run.store;
         let trace = store.intern(buffer.get(..depth)?);
-        let mut thread = tid;
+        let (mut thread, mut ids) = (tid, TraceIds::NONE);
         if run.by_thread || run.events.is_some() {
             store.note_thread(tid, is_current);
             thread = run.virtual_thread(tid, java_thread).unwrap_or(tid);
+            ids = trace_ids::of(run.process, java_thread).unwrap_or(ids);
         }
+        last_sample(tid).store(time, Relaxed);
         store.counts.walks.add(1);
         store.counts.walk_nanos.add(walked.wrapping_sub(time));
         store.counts.store_nanos.add(clock::now().wrapping_sub(walked));
-        Some(Captured { trace, tid, thread, time, store: store.serial })
+        Some(Captured { trace, tid, thread, time, ids, store: store.serial })
     }
 }
 
@@ -104,7 +111,7 @@ impl Run {
     }
 
     #[inline(never)]
-    fn virtual_thread(&self, carrier: Tid, java_thread: u64) -> Option<Tid> {
+    pub(super) fn virtual_thread(&self, carrier: Tid, java_thread: u64) -> Option<Tid> {
         let (vm, memory) = (&jvm::get()?.hotspot, &self.process.memory);
         let thread = vm.virtual_thread(memory, java_thread)?;
         self.store.virtual_threads.note(thread.id, carrier, || vm.name_of(memory, thread))

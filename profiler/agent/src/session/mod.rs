@@ -1,5 +1,6 @@
 //! Runs the user's commands, one at a time.
 
+mod continuous;
 mod fork;
 mod housekeeper;
 mod profiler;
@@ -145,7 +146,7 @@ fn perform(profiler: &mut Profiler, options: Options, reply: &mut dyn Write) -> 
         }
         Some(Action::Dump) => return profiler.dump(&options, reply),
         Some(Action::Status) => profiler.status(),
-        Some(Action::Metrics) => profiler.store().map(output::metrics).unwrap_or_default(),
+        Some(Action::Metrics) => profiler.metrics(),
         Some(Action::List) => sources::list(),
         Some(Action::Version) => version::answer(VERSION),
     };

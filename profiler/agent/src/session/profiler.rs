@@ -9,8 +9,9 @@ use std::time::{Duration, Instant, SystemTime};
 use tierone_profile::options::{Deadline, Options};
 use tierone_profile::{Format, Measure};
 
+use super::continuous;
 use super::running::Running;
-use crate::output::{self, Flight, JdkRecording};
+use crate::output::{self, Export, Flight, JdkRecording};
 use crate::record;
 use crate::record::store::Store;
 use crate::sys::log::{self, Log};
@@ -40,6 +41,7 @@ struct Samples {
     /// The length of the sessions that have stopped.
     elapsed: Duration,
     flight: Option<Flight>,
+    export: Option<Export>,
 }
 
 impl Profiler {
@@ -52,11 +54,25 @@ impl Profiler {
     }
 
     pub fn is_recording(&self) -> bool {
-        self.samples.as_ref().is_some_and(|samples| samples.flight.is_some())
+        self.samples
+            .as_ref()
+            .is_some_and(|samples| samples.flight.is_some() || samples.export.is_some())
     }
 
     pub fn store(&self) -> Option<&Store> {
         self.samples.as_ref().map(|samples| &*samples.store)
+    }
+
+    fn export(&self) -> Option<&Export> {
+        self.samples.as_ref()?.export.as_ref()
+    }
+
+    pub fn metrics(&self) -> String {
+        self.store()
+            .map(output::metrics)
+            .into_iter()
+            .chain(self.export().map(Export::metrics))
+            .collect()
     }
 
     pub fn status(&self) -> String {
@@ -64,7 +80,8 @@ impl Profiler {
             return "Profiler is not active\n".into();
         };
         session.running.announce(&session.options);
-        format!("Profiling is running for {} seconds\n", session.since.elapsed().as_secs())
+        let export = self.export().map(Export::status).unwrap_or_default();
+        format!("Profiling is running for {} seconds\n{export}", session.since.elapsed().as_secs())
     }
 
     /// A start that fails leaves the last profile's samples as they were.
@@ -123,6 +140,7 @@ impl Profiler {
             record::SKIPPED.store(0, Relaxed);
         }
         self.samples = Some(Samples {
+            export: Export::start(&options, &store)?,
             store,
             measure: options.events.measures().into_iter().next().unwrap_or(Measure::Cpu),
             started: earlier.map_or_else(SystemTime::now, |samples| samples.started),
@@ -155,6 +173,9 @@ impl Profiler {
         running.stop();
         samples.take_events(&running);
         samples.warn_of_losses();
+        if let Some(export) = &mut samples.export {
+            export.finish(&running.recorder, &samples.store);
+        }
         samples.flight.as_mut().map_or(Ok(()), Flight::finish)
     }
 
@@ -210,6 +231,9 @@ impl Profiler {
         };
         session.running.tick(&session.options);
         samples.take_events(&session.running);
+        if let Samples { export: Some(export), store, .. } = samples {
+            continuous::keep_up(export, &mut session.running, store, &session.options)?;
+        }
         let is_due = |deadline: Option<Instant>| deadline.is_some_and(|it| it <= Instant::now());
         let timeout = session.timeout;
         if is_due(timeout) {
@@ -250,6 +274,9 @@ impl Samples {
         if let Some(flight) = &mut self.flight {
             flight.keep_up(&running.recorder);
         }
+        if let Some(export) = &mut self.export {
+            export.take(&running.recorder);
+        }
     }
 
     fn warn_of_losses(&self) {
@@ -261,7 +288,7 @@ impl Samples {
         }
         if let count @ 1.. = counts.dropped_events.get() {
             log::warn(&format!(
-                "{count} events came too fast for the JFR file: use a longer interval"
+                "{count} events came too fast to be written: use a longer interval"
             ));
         }
     }

@@ -66,6 +66,13 @@ impl Running {
         }
     }
 
+    /// Goes on with another store, and gives the closed recorder of the last.
+    pub fn move_to(&mut self, store: Arc<Store>, options: &Options) -> Result<Recorder, String> {
+        let next = self.recorder.hand_over(Arc::clone(&store), options)?;
+        self.store = store;
+        Ok(std::mem::replace(&mut self.recorder, next))
+    }
+
     fn sources(&mut self) -> impl DoubleEndedIterator<Item = &mut Box<dyn Source>> {
         self.hooked.iter_mut().chain(&mut self.signalled)
     }

@@ -8,6 +8,7 @@ mod nativemem;
 mod patches;
 mod sampler;
 mod source;
+pub(crate) mod spans;
 mod subscription;
 mod wall;
 
@@ -34,6 +35,9 @@ pub(crate) fn start_hooked(
     }
     if let Some(interval) = events.native_memory {
         sources.push(Box::new(nativemem::start(interval, options)?));
+    }
+    if let Some(vm) = vm.filter(|_| options.keeps_times()) {
+        sources.push(Box::new(spans::start(vm, !options.export.is_on())));
     }
     sources.push(Box::new(lookups::start(events.native_memory.is_some())));
     Ok(())

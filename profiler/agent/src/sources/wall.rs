@@ -13,7 +13,6 @@ use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use tierone_profile::Format;
 use tierone_profile::jfr::ThreadState;
 use tierone_profile::options::Options;
 
@@ -100,7 +99,7 @@ impl Wall {
         let sampler = Sampler {
             signal,
             interval,
-            batch_nanos: if options.format == Some(Format::Jfr) { JFR_BATCH_NANOS } else { 0 },
+            batch_nanos: if options.keeps_times() { JFR_BATCH_NANOS } else { 0 },
             filter: options.thread_filter.clone(),
             answers,
             watched: BTreeMap::new(),
@@ -238,6 +237,11 @@ impl Watched {
     /// Finds the thread's stack, or asks the thread for it.
     fn locate(&mut self, tid: Tid, interval: u64, signal: c_int) -> Option<()> {
         let cpu_time = thread::cpu_time(tid)?;
+        if let Phase::Asleep { stack, .. } | Phase::Woken(Answer { stack, .. }) = &mut self.phase
+            && !record::keep_valid(stack)
+        {
+            self.phase = Phase::Unknown;
+        }
         if matches!(self.phase, Phase::Asleep { cpu_time: before, .. } if before == cpu_time) {
             return Some(());
         }

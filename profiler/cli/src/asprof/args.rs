@@ -132,7 +132,9 @@ fn outside(mut request: Request, target: Option<String>) -> Result<Command> {
 
 fn settle_action(request: &mut Request) {
     let timed = |item: &String| item.starts_with("loop=") || item.starts_with("timeout=");
-    if request.action.is_none() && request.items.iter().any(timed) {
+    let is_endless =
+        request.duration.is_none() && request.items.iter().any(|it| it.starts_with("otlp="));
+    if request.action.is_none() && (is_endless || request.items.iter().any(timed)) {
         request.action = Some("start".into());
     }
     if request.action.is_some() && request.duration.is_some() {
@@ -186,14 +188,16 @@ fn option(typed: &str, name: &str, parser: &mut Parser, request: &mut Request) -
         "output" => value()?.split(',').map(format_item).collect::<Result<_>>()?,
         "all-user" => vec!["alluser".into()],
         "filter" => vec![format!("filter={}", value()?.replace(',', ";"))],
-        "title" | "include" | "exclude" => vec![format!("{name}={}", options::escape(&value()?))],
+        "title" | "include" | "exclude" | "otlp" | "service" => {
+            vec![format!("{name}={}", options::escape(&value()?))]
+        }
         "threads" | "simple" | "norm" | "sig" | "ann" | "lib" | "dot" | "reverse" | "inverted"
         | "total" | "samples" | "live" | "nofree" | "all" | "tlab" | "nobatch" | "sched"
         | "ttsp" | "nostop" | "fdtransfer" | "record-cpu" => vec![name.into()],
-        "interval" | "jstackdepth" | "loglevel" | "minwidth" | "loop" | "timeout" | "alloc"
-        | "lock" | "wall" | "nativemem" | "cstack" | "chunksize" | "chunktime" | "jfrsync"
-        | "features" | "signal" | "clock" | "begin" | "end" | "trace" | "nativelock" | "proc"
-        | "memlimit" | "ratelimit" | "jfropts" | "target-cpu" => {
+        "interval" | "jstackdepth" | "loglevel" | "minwidth" | "loop" | "period" | "timeout"
+        | "alloc" | "lock" | "wall" | "nativemem" | "cstack" | "chunksize" | "chunktime"
+        | "jfrsync" | "features" | "signal" | "clock" | "begin" | "end" | "trace"
+        | "nativelock" | "proc" | "memlimit" | "ratelimit" | "jfropts" | "target-cpu" => {
             vec![format!("{name}={}", value()?.replace(',', "+"))]
         }
         _ => bail!("Unrecognized option: {typed}. See asprof --help"),

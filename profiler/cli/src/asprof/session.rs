@@ -26,6 +26,7 @@ pub fn run(request: &Request) -> Result<()> {
     let file = request.file.as_deref();
     let agent = || Agent::new(&jvm, request, &options);
     match (request.action.as_deref(), options.action) {
+        (None, _) if options.export.is_on() => send_for_a_while(&agent()?, request),
         (None, _) => {
             let destination = Destination::delivered(&jvm, file)?;
             collect(&agent()?, request, destination)
@@ -62,6 +63,15 @@ fn collect(agent: &Agent, request: &Request, destination: Destination) -> Result
         bail!("The JVM ended without writing the profile; it may have been killed");
     }
     destination.deliver()
+}
+
+/// The agent sends the profiles, and says so if any are lost.
+fn send_for_a_while(agent: &Agent, request: &Request) -> Result<()> {
+    agent.send("start,quiet", None)?;
+    match wait(request.duration(), || agent.jvm.process.is_alive()) {
+        Ending::Exited => Ok(()),
+        _ => agent.send("stop,quiet", None),
+    }
 }
 
 /// Sends one of the JVM's own commands, and prints its answer.

@@ -5,7 +5,7 @@ mod read;
 mod write;
 
 pub use read::{Moment, Query, Selection, Summary, read, read_timed};
-pub use write::{Constants, Event, Fact, Jvm, Kind, Process, Recording};
+pub use write::{Constants, Event, Fact, Jvm, Kind, Mark, Process, Recording};
 
 /// The record types that every chunk has.
 const METADATA_RECORD: u64 = 0;

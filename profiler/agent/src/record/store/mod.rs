@@ -5,6 +5,7 @@ mod table;
 mod virtual_threads;
 
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -115,7 +116,8 @@ pub(crate) struct Counts {
 pub(crate) struct Store {
     /// Tells this store's ids from those of an earlier one.
     pub serial: u32,
-    pub counts: Counts,
+    /// A continuous profile's stores share them.
+    pub counts: Arc<Counts>,
     pub virtual_threads: VirtualThreads,
     traces: Table,
     weights: Table,
@@ -145,7 +147,7 @@ impl Store {
         }
         Ok(Self {
             serial: SERIAL.fetch_add(1, Relaxed),
-            counts: Counts::default(),
+            counts: Arc::default(),
             virtual_threads: VirtualThreads::new()?,
             traces,
             weights,

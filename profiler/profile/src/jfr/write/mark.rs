@@ -23,12 +23,8 @@ pub enum Mark {
         kind: Arc<str>,
         data: Vec<u8>,
     },
-    /// Of the sample that is recorded next, which has the same time and thread. A run of wall clock
-    /// samples has a duration.
-    Trace {
-        ids: TraceIds,
-        duration: u64,
-    },
+    /// Of the sample that is recorded next, which has the same time and thread.
+    Trace(TraceIds),
 }
 
 /// The pooled texts of the events that wait. They may all differ, so none is kept past a flush, and
@@ -81,9 +77,9 @@ impl Mark {
                 out.ints(&[time, tid, kinds.key(kind), LATIN_1, data.len() as u64]);
                 out.0.extend(data);
             }),
-            Self::Trace { ids: trace, duration } => out.record(ids.of(Type::TraceContext), |out| {
+            Self::Trace(trace) => out.record(ids.of(Type::TraceContext), |out| {
                 let texts = [format!("{:032x}", trace.trace_id()), format!("{:016x}", trace.span)];
-                out.ints(&[time, clock.span(*duration), tid]);
+                out.ints(&[time, tid]);
                 out.ints(&texts.map(|text| strings.key(&text)));
             }),
         }

@@ -8,6 +8,7 @@ mod buffer;
 mod clock;
 mod event;
 mod fact;
+mod mark;
 mod metadata;
 mod pools;
 mod schema;
@@ -21,6 +22,7 @@ use buffer::Buffer;
 use clock::Clock;
 pub use event::{Event, Kind};
 pub use fact::{Fact, Jvm, Process};
+pub use mark::Mark;
 pub use pools::Constants;
 use pools::Pools;
 use schema::TypeIds;
@@ -117,6 +119,16 @@ impl Recording {
         self.lasting.push(fact);
     }
 
+    /// Holds what thread `tid` marked at `time` until the next flush.
+    pub fn mark(&mut self, time: u64, tid: u32, mark: &Mark) {
+        let Pools { chunk, strings, user_kinds, .. } = &mut self.pools;
+        if self.waiting.0.len() + strings.bytes < MAX_WAITING_BYTES {
+            chunk.threads.add(tid);
+            let (format, texts) = ((&self.clock, &self.ids), (strings, user_kinds));
+            mark.write((time, tid), format, texts, &mut self.waiting);
+        }
+    }
+
     fn hold(&mut self, event: &Event, weight: Option<u64>) {
         if self.waiting.0.len() < MAX_WAITING_BYTES {
             event.write(weight, (&self.clock, &self.ids), &mut self.pools.chunk, &mut self.waiting);
@@ -125,7 +137,7 @@ impl Recording {
 
     /// Whether enough is waiting, or the chunk has reached a limit.
     pub fn is_due(&self, now: u64) -> bool {
-        self.waiting.0.len() >= FLUSH_BYTES || self.chunk_is_full(now)
+        self.waiting.0.len() + self.pools.strings.bytes >= FLUSH_BYTES || self.chunk_is_full(now)
     }
 
     /// Writes what is waiting, and ends the chunk if it has reached a limit. After an error the

@@ -2,6 +2,7 @@
 
 use super::buffer::Buffer;
 use super::fact::GC_MOMENTS;
+use super::mark::Texts;
 use super::schema::{Type, TypeIds};
 use crate::jfr::{FRAME_TYPES, KERNEL_DESCRIPTOR, NATIVE_DESCRIPTOR, THREAD_STATES};
 use crate::{Frame, FrameKind, Method, MethodId, Methods, Set, Thread};
@@ -86,6 +87,8 @@ pub(super) struct ChunkPools {
 #[derive(Debug, Default)]
 pub(super) struct Pools {
     pub chunk: ChunkPools,
+    pub strings: Texts,
+    pub user_kinds: Texts,
     /// Outlives the chunk, as the JDK's reader assumes that a key keeps its meaning.
     texts: Set<String>,
 }
@@ -128,6 +131,8 @@ impl Pools {
         batch.pool(Type::Thread, self.chunk.threads.pending(), |out, tid| {
             write_thread(out, tid, &constants.thread(tid), constants.is_virtual(tid));
         });
+        batch.pool(Type::String, self.strings.pending(), Texts::write);
+        batch.pool(Type::UserEventKind, self.user_kinds.pending(), Texts::write);
         // Each pool adds to those after it.
         let mut frames = Vec::new();
         batch.pool(Type::StackTrace, self.chunk.stacks.pending(), |out, id| {
@@ -159,6 +164,8 @@ impl Pools {
 
     /// Notes that what [`Pools::write`] last produced has reached the file.
     pub fn commit(&mut self) {
+        self.strings.commit();
+        self.user_kinds.commit();
         let chunk = &mut self.chunk;
         chunk.enums_written = true;
         chunk.stacks.commit();
