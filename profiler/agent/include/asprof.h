@@ -37,18 +37,30 @@ typedef void (*asprof_init_t)(void);
 typedef asprof_error_t (*asprof_execute_t)(const char *command, asprof_writer_t writer);
 typedef const char *(*asprof_error_str_t)(asprof_error_t error);
 
-/*
- * Not supported. These exist so that programs written for async-profiler's unstable interface
- * link and run. They return NULL, -1 and an error.
- */
 typedef struct {
+    /* The time of this thread's last sample, in nanoseconds of CLOCK_MONOTONIC. */
     volatile uint64_t sample_counter;
 } asprof_thread_local_data;
+
+/* Never NULL. Read it before and after some work, to learn whether the work was sampled. */
+asprof_thread_local_data *asprof_get_thread_local_data(void);
+
 typedef int asprof_jfr_event_key;
 
-asprof_thread_local_data *asprof_get_thread_local_data(void);
+#define ASPROF_MAX_JFR_EVENT_LENGTH 2048
+
+/*
+ * The key of a kind of event, which is the same for the same name and lasts as long as the process.
+ * -1 for a name that is not UTF-8 or is longer than an event, and after 4096 names.
+ */
 asprof_jfr_event_key asprof_register_jfr_event(const char *name);
+
+/* Adds a profiler.UserEvent to the JFR file. While none is being written, it does nothing. */
 asprof_error_t asprof_emit_jfr_event(asprof_jfr_event_key key, const uint8_t *data, size_t size);
+
+typedef asprof_thread_local_data *(*asprof_get_thread_local_data_t)(void);
+typedef asprof_jfr_event_key (*asprof_register_jfr_event_t)(const char *name);
+typedef asprof_error_t (*asprof_emit_jfr_event_t)(asprof_jfr_event_key key, const uint8_t *data, size_t size);
 
 #ifdef __cplusplus
 }

@@ -8,6 +8,7 @@ mod ebpf;
 mod ebpf_cost;
 mod events;
 mod faulty;
+mod jar;
 mod jvm;
 mod known;
 mod loader;
@@ -20,7 +21,7 @@ use accuracy::Engine;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const USAGE: &str = "usage: tierone-profiler-checks hot-method | perf-events | attach | loader | events OPTIONS | accuracy OPTIONS | dense OPTIONS | ebpf OPTIONS | ebpf-cost OPTIONS";
+const USAGE: &str = "usage: tierone-profiler-checks hot-method | perf-events | attach | jar | loader | events OPTIONS | accuracy OPTIONS | dense OPTIONS | ebpf OPTIONS | ebpf-cost OPTIONS";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -28,6 +29,7 @@ fn main() -> ExitCode {
         Some("hot-method") => sampling::hot_method(),
         Some("perf-events") => sampling::perf_events(),
         Some("attach") => attach::check(),
+        Some("jar") => jar::check(),
         Some("loader") => loader::check(),
         Some("events") => events::check(&arguments[1..]),
         Some("accuracy") => accuracy::check(Engine::Agent, &arguments[1..]),

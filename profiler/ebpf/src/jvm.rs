@@ -43,7 +43,7 @@ impl Scratch {
 
 pub(crate) struct Jvm {
     pub pid: u32,
-    /// The outermost frame of its stacks.
+    /// The outermost frame of its stacks, or the name of its service.
     pub label: Option<String>,
     pub names: Names,
     description: Description,
@@ -73,7 +73,7 @@ impl Jvm {
         Ok(Jvm {
             pid,
             label,
-            names: Names::new(native.clone(), crate::is_jfr(options)),
+            names: Names::new(native.clone(), options.keeps_times()),
             description: Description { serial, mark_address, mark, offsets: vm.offsets() },
             memory: Constant::new(memory, constant_ranges(&vm, &native)),
             vm,

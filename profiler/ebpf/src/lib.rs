@@ -15,6 +15,7 @@ mod sites;
 mod snapshot;
 mod stitch;
 mod store;
+mod timed;
 mod witnesses;
 
 pub use requirements::Unavailable;
@@ -27,12 +28,8 @@ type Hasher = foldhash::fast::RandomState;
 type Map<K, V> = std::collections::HashMap<K, V, Hasher>;
 type Set<T> = indexmap::IndexSet<T, Hasher>;
 
-fn is_jfr(options: &tierone_profile::options::Options) -> bool {
-    options.format == Some(tierone_profile::Format::Jfr)
-}
-
 /// The clock of the probe's samples.
-fn monotonic_nanos() -> u64 {
+pub fn monotonic_nanos() -> u64 {
     let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }

@@ -16,7 +16,7 @@ const MAX_REMEMBERED: usize = 1 << 18;
 pub(crate) struct Names {
     native: Rc<Native>,
     symbols: Symbolizer<Rc<Native>>,
-    /// Only JFR shows lines. Without them, far fewer stacks are distinct.
+    /// Only JFR and a collector get lines. Without them, far fewer stacks are distinct.
     keeps_lines: bool,
     generated: Map<hotspot::Frame, FrameId>,
     functions: Map<CodeId, FrameId>,

@@ -7,12 +7,13 @@ use std::time::{Instant, SystemTime};
 use anyhow::Result;
 use tierone_profile::jfr::{Event, Kind, Recording};
 use tierone_profile::options::{CStack, Events, Options};
-use tierone_profile::{Methods, Profile, Weight};
+use tierone_profile::{Methods, Profile, Weight, otlp};
 use tierone_symbols::{Native, Symbolizer};
 
 use crate::jvm::{Jvm, Scratch};
 use crate::probe::{Maps, Probe, Wishes};
 use crate::store::{FrameId, Store};
+use crate::timed::Timed;
 use crate::{Map, Sample, Unavailable, monotonic_nanos, names};
 
 /// A killed profiler loses at most this much of a recording.
@@ -22,6 +23,8 @@ const FLUSH_NANOS: u64 = 2_000_000_000;
 pub struct Report {
     pub profile: Profile,
     pub methods: Methods,
+    /// With a collector, the samples are here and not in `profile`.
+    pub period: Option<otlp::Period>,
     /// How many of the stacks the probe walked from their first instruction.
     pub whole: u64,
 }
@@ -49,16 +52,18 @@ struct Period {
     kernel_frames: Map<u64, FrameId>,
     /// With the time of its last flush.
     recording: Option<(Recording, u64)>,
+    timed: Option<Timed>,
     whole: u64,
     started: (SystemTime, Instant),
 }
 
 impl Period {
-    fn new() -> Period {
+    fn new(options: &Options) -> Period {
         Period {
             store: Store::new(),
             kernel_frames: Map::default(),
             recording: None,
+            timed: options.export.is_on().then(|| Timed::new(options)),
             whole: 0,
             started: (SystemTime::now(), Instant::now()),
         }
@@ -85,12 +90,13 @@ impl Sampler {
             kernel,
             scratch: Scratch::new(),
             stack: Vec::new(),
-            period: Period::new(),
+            period: Period::new(options),
         };
         Ok(Sampler { probe, collector, last_serial: 0, lost_before: 0 })
     }
 
-    /// Starts to sample a JVM. A `label` becomes the outermost frame of its stacks.
+    /// Starts to sample a JVM. A `label` becomes the outermost frame of its stacks, or for a collector
+    /// the name of its service.
     pub fn watch(&mut self, pid: u32, label: Option<String>) -> Result<()> {
         self.last_serial += 1;
         let mut jvm = Jvm::open(pid, self.last_serial, label, &self.collector.options)?;
@@ -107,6 +113,11 @@ impl Sampler {
     /// The other processes that have used CPU time since the last call.
     pub fn strangers(&mut self) -> Vec<u32> {
         self.probe.maps.take_strangers()
+    }
+
+    /// Whether this profile should end early, to fit in one request to a collector.
+    pub fn is_full(&self) -> bool {
+        self.collector.period.timed.as_ref().is_some_and(|timed| timed.period.is_full())
     }
 
     /// Also writes this profile's samples to `file` as JFR, as they come.
@@ -162,13 +173,18 @@ impl Sampler {
             Some((recording, _)) => recording.flush(monotonic_nanos(), &mut period.store),
             None => Ok(()),
         };
-        let Period { mut store, whole, started, .. } = std::mem::replace(period, Period::new());
+        let Period { mut store, mut timed, whole, started, .. } =
+            std::mem::replace(period, Period::new(&self.collector.options));
+        if let Some(timed) = &mut timed {
+            // An idle JVM has an empty profile, and so no gap.
+            self.collector.jvms.values().for_each(|jvm| _ = timed.resource(jvm));
+        }
         self.collector.jvms.values_mut().for_each(|jvm| jvm.names.forget());
         let lost = self.probe.maps.lost().unwrap_or(self.lost_before);
         store.count_failure("lost", lost - std::mem::replace(&mut self.lost_before, lost));
         let (mut profile, methods) = store.into_profile();
         (profile.start, profile.duration) = (Some(started.0), started.1.elapsed());
-        (Report { profile, methods, whole }, flushed)
+        (Report { profile, methods, period: timed.map(|it| it.period), whole }, flushed)
     }
 }
 
@@ -194,14 +210,18 @@ impl Collector {
         if stack.is_empty() {
             stack.push(store.marker("no_Java_frame"));
         }
-        stack.extend(jvm.label.as_deref().map(|label| store.marker(label)));
+        let label = jvm.label.as_deref().filter(|_| period.timed.is_none());
+        stack.extend(label.map(|label| store.marker(label)));
 
         let id = store.intern(stack);
         let weight = Weight { samples: 1, total: self.interval_nanos };
-        store.add(id, if options.threads { sample.tid } else { 0 }, weight);
         period.whole += u64::from(sample.is_whole());
         if options.threads || period.recording.is_some() {
             store.name_thread(sample.tid, sample.thread_name);
+        }
+        match &mut period.timed {
+            Some(timed) => timed.add(jvm, store, sample, id, weight),
+            None => store.add(id, if options.threads { sample.tid } else { 0 }, weight),
         }
         if let Some((recording, _)) = &mut period.recording {
             let (time, tid) = (sample.time, sample.tid);

@@ -2,17 +2,22 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::sync::{Mutex, OnceLock};
-use std::{mem, ptr};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::{mem, ptr, slice};
 
 use jni_sys::{JNI_OK, JavaVM, jint};
+use tierone_profile::jfr::Mark;
 
 use super::callbacks;
-use crate::jvm;
-use crate::session;
-use crate::sys::lock;
-use crate::sys::log;
-use crate::sys::process;
+use crate::sys::{clock, lock, log, process, thread};
+use crate::{jvm, record, session};
+
+/// `ASPROF_MAX_JFR_EVENT_LENGTH`.
+const MAX_EVENT_BYTES: usize = 2048;
+const MAX_EVENT_KINDS: usize = 4096;
+
+/// The names of user events. A key is a place in it, counted from 1.
+static EVENT_KINDS: Mutex<Vec<Arc<str>>> = Mutex::new(Vec::new());
 
 type Writer = Option<unsafe extern "C" fn(*const c_char, usize)>;
 
@@ -49,18 +54,49 @@ pub extern "C" fn asprof_error_str(error: *const c_char) -> *const c_char {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn asprof_get_thread_local_data() -> *mut c_void {
-    ptr::null_mut()
+pub extern "C" fn asprof_get_thread_local_data() -> *mut u64 {
+    record::last_sample(thread::current()).as_ptr()
 }
 
+/// # Safety
+/// `name` is null or a C string.
 #[unsafe(no_mangle)]
-pub extern "C" fn asprof_register_jfr_event(_name: *const c_char) -> c_int {
-    -1
+pub unsafe extern "C" fn asprof_register_jfr_event(name: *const c_char) -> c_int {
+    // SAFETY: the caller passes a C string.
+    let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_str().ok()).flatten();
+    let Some(name) = name.filter(|it| it.len() <= MAX_EVENT_BYTES) else { return -1 };
+    let mut kinds = lock(&EVENT_KINDS);
+    let place = kinds.iter().position(|it| **it == *name).unwrap_or(kinds.len());
+    if place == MAX_EVENT_KINDS {
+        return -1;
+    } else if place == kinds.len() {
+        kinds.push(name.into());
+    }
+    place as c_int + 1
 }
 
+/// # Safety
+/// `data` has `size` bytes.
 #[unsafe(no_mangle)]
-pub extern "C" fn asprof_emit_jfr_event(_key: c_int, _: *const u8, _: usize) -> *const c_char {
-    c"User-defined JFR events are not supported".as_ptr()
+pub unsafe extern "C" fn asprof_emit_jfr_event(
+    key: c_int,
+    data: *const u8,
+    size: usize,
+) -> *const c_char {
+    let Some(kind) = lock(&EVENT_KINDS).get((key as usize).wrapping_sub(1)).cloned() else {
+        return c"The event's key is not from asprof_register_jfr_event".as_ptr();
+    };
+    let data = match size {
+        0 => Vec::new(),
+        _ if data.is_null() => return c"The event's data is NULL".as_ptr(),
+        // SAFETY: the caller vouches for `data`.
+        ..=MAX_EVENT_BYTES => unsafe { slice::from_raw_parts(data, size) }.into(),
+        _ => {
+            return c"The event has more than ASPROF_MAX_JFR_EVENT_LENGTH bytes: split it".as_ptr();
+        }
+    };
+    record::mark(clock::now(), Mark::User { kind, data });
+    ptr::null()
 }
 
 pub(super) fn execute(command: &str, reply: &mut Vec<u8>) -> Result<(), String> {

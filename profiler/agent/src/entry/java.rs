@@ -1,4 +1,4 @@
-//! The native methods of `one.profiler.AsyncProfiler`.
+//! The native methods of `one.profiler.AsyncProfiler`, and the first of `Recording`.
 //!
 //! They are exported under that class's name, for a library that was loaded as an agent. A library
 //! that `System.load` loads also binds them to the calling class, which a build may have renamed.
@@ -16,6 +16,7 @@ use crate::jvm::jvmti::{Env, call};
 use crate::jvm::raw::{found, jni, native_method};
 use crate::jvm::threads;
 use crate::session::{self, Failure};
+use crate::sources::spans;
 use crate::sys::thread;
 
 use super::callbacks;
@@ -29,7 +30,7 @@ pub unsafe extern "C" fn JNI_OnLoad(java_vm: *mut JavaVM, _: *mut c_void) -> jin
     unsafe {
         // Adopting it now gives the code that is compiled from here on its full debug information.
         // A refusal is thrown by the first command.
-        let _ = callbacks::adopt(java_vm);
+        let _ = callbacks::adopt(java_vm).map(spans::bind_loaded);
         if ((**java_vm).v1_2.GetEnv)(java_vm, &mut jni, JNI_VERSION_1_6) == JNI_OK
             && let Ok(env) = Env::new(java_vm)
         {
@@ -153,6 +154,12 @@ unsafe extern "C" fn filter_thread(jni: *mut JNIEnv, _: jobject, thread: jobject
     if let Some(tid) = tid {
         threads::set_filtered(tid, add);
     }
+}
+
+#[unsafe(export_name = "Java_one_profiler_Recording_registerNatives")]
+unsafe extern "C" fn bind_recording(jni: *mut JNIEnv, class: jclass) -> jint {
+    // SAFETY: the JVM passes this thread's environment, and the class that it is initializing.
+    unsafe { spans::bind(jni, class) }
 }
 
 /// The command's output, or `None` with an exception pending.

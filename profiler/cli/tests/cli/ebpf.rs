@@ -12,7 +12,7 @@ use crate::support::{Install, Running, eventually, every_java, java, run, wait_f
 
 const HOT: &str = "Outside.work;Outside.descend";
 
-fn install() -> Option<Install> {
+pub fn install() -> Option<Install> {
     let install = Install::new()?;
 
     let jvm = outside(&install, &java(), "0");

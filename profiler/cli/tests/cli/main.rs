@@ -1,7 +1,9 @@
 #[macro_use]
 extern crate tierone_harness;
 
+mod api;
 mod attach;
+mod continuous;
 mod ebpf;
 mod isolation;
 mod jfrconv;

@@ -50,6 +50,25 @@ fn c_profiles_itself_without_a_jvm() {
 }
 
 #[test]
+fn c_adds_its_own_events_to_a_recording() {
+    let Some(jdk) = Jdk::since(21).pop() else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("out.jfr");
+    // With an hour's interval, nothing is sampled.
+    let start = |action, interval| {
+        format!("{action},event=ctimer,interval={interval},file={}", file.display())
+    };
+    let (idle, busy) = (start("start", "3600s"), start("resume", "2ms"));
+    run_c(&jdk.rig, &[], &format!("emit {idle} spin emit stop {busy} spin emit stop emit"));
+    let mut jfr = Command::new(jdk.rig.java.with_file_name("jfr"));
+    jfr.args(["-J-Dstdout.encoding=UTF-8", "print", "--events", "profiler.UserEvent"]);
+    let printed = output_of(jfr.arg(file));
+    let values = |key| Vec::from_iter(printed.lines().filter_map(|it| it.trim().strip_prefix(key)));
+    assert_eq!(values("data = "), ["\"idle\"", "\"sampledé\""], "{printed}");
+    assert_eq!(values("type = "), ["\"own kind\""; 2]);
+}
+
+#[test]
 fn a_preloaded_library_runs_its_command_and_writes_the_file_at_exit() {
     let (rig, folder) = (rig!(), tempfile::tempdir().unwrap());
     let file = folder.path().join("out.collapsed");

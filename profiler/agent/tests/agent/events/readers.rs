@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use tierone_harness::{program, soaks};
+use tierone_harness::{lacks, program, soaks};
 
 use super::support::Jdk;
 use crate::rig::{count, number, output_of};
@@ -14,11 +14,20 @@ const READERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/reade
 /// `read` gives a line `EVENT;METHOD 1` for each event. The JDK's own `jfr` says how many there are.
 fn assert_reads(read: impl Fn(&Jdk, &Path) -> String) {
     let Some(jdk) = Jdk::since(21).pop() else { return };
+    let Some(jar) = tierone_api::JAR else { return lacks("JDK 17 or later, to build the jar") };
+    let classes = tempfile::tempdir().unwrap();
+    let path = format!("{}:{jar}:{}", classes.path().display(), jdk.rig.programs.display());
+    let mut javac = Command::new(jdk.rig.java.with_file_name("javac"));
+    javac.args(["-cp", &path, "-d"]).arg(classes.path());
+    output_of(javac.arg(Path::new(READERS).join("Traced.java")));
     for more in ["", ",jfrsync=default"] {
         let options = format!(
             "start,quiet,event=ctimer,wall=20ms,alloc=1m,lock,nativemem=1m,chunktime=1s,file=out.jfr{more}"
         );
-        let run = jdk.rig.run([&jdk.rig.agent_path(&options), "-Xint", "Unmounts"]).succeeded();
+        let run = jdk
+            .rig
+            .run([&jdk.rig.agent_path(&options), "-Xint", "-cp", &path, "Traced"])
+            .succeeded();
         let (file, mut jfr) =
             (run.path("out.jfr"), Command::new(jdk.rig.java.with_file_name("jfr")));
         let (listed, summary) = (read(jdk, &file), output_of(jfr.arg("summary").arg(&file)));
@@ -29,6 +38,8 @@ fn assert_reads(read: impl Fn(&Jdk, &Path) -> String) {
                 "{event}{more}"
             );
         }
+        assert!(number(&summary, " profiler.TraceContext ") > 100, "{summary}");
+        assert_eq!(number(&summary, " profiler.Span "), 1);
         assert!(count(&listed, "jdk.ObjectAllocationInNewTLAB;work") > 100, "{listed}");
     }
 }

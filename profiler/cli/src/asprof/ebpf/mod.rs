@@ -1,5 +1,6 @@
 //! `--ebpf`: profiles from outside, for as long as this command runs.
 
+mod export;
 mod finder;
 mod output;
 
@@ -7,7 +8,8 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use finder::Finder;
+use export::Export;
+use finder::{Finder, label};
 use output::Output;
 use tierone_ebpf::{Report, Sampler};
 use tierone_profile::options::{CStack, CpuEvent, Events, Options};
@@ -37,17 +39,22 @@ pub fn run(request: &Request) -> Result<()> {
         )
     })?;
     interrupt::catch();
-    let mut finder = Finder::default();
+    let mut finder = Finder::new(&options);
     match &target {
-        Some(process) => watch(&mut sampler, process)?,
+        Some(process) => watch(&mut sampler, process, &options)?,
         None => finder.watch_running(&mut sampler)?,
     }
     output.begin(&mut sampler)?;
+    let endpoint = options.export.endpoint.as_ref();
+    let mut export = endpoint.map(|endpoint| Export::start(endpoint, &options)).transpose()?;
 
     let next_turn = || options.repeat.map(|it| Instant::now() + it.remaining(SystemTime::now()));
     let (mut turn, mut outcome) = (next_turn(), Ok(()));
     wait(duration(request, &options), || {
         output.note(sampler.collect());
+        if let Some(export) = &mut export {
+            export.keep_up(&mut sampler);
+        }
         if turn.is_some_and(|turn| Instant::now() >= turn) {
             turn = next_turn();
             outcome = output.end(&mut sampler).and_then(|()| output.begin(&mut sampler));
@@ -62,7 +69,10 @@ pub fn run(request: &Request) -> Result<()> {
         }
     });
     outcome?;
-    output.end(&mut sampler)
+    match export {
+        Some(export) => export.finish(&mut sampler),
+        None => output.end(&mut sampler),
+    }
 }
 
 fn check(request: &Request, options: &Options) -> Result<()> {
@@ -92,19 +102,20 @@ fn check(request: &Request, options: &Options) -> Result<()> {
 }
 
 fn duration(request: &Request, options: &Options) -> Duration {
-    match (options.timeout, options.repeat) {
+    match (options.timeout, options.repeat.is_some() || options.export.is_on()) {
         (Some(timeout), _) => timeout.remaining(SystemTime::now()),
-        (None, Some(_)) => request.duration.unwrap_or(Duration::MAX),
-        (None, None) => request.duration(),
+        (None, true) => request.duration.unwrap_or(Duration::MAX),
+        (None, false) => request.duration(),
     }
 }
 
 /// A script may run us just after it has started `java`.
-fn watch(sampler: &mut Sampler, process: &Process) -> Result<()> {
+fn watch(sampler: &mut Sampler, process: &Process, options: &Options) -> Result<()> {
+    let label = options.export.is_on().then(|| label(process, &options.export));
     let started = Instant::now();
     loop {
         let may_be_starting = process.age().max(started.elapsed()) < STARTUP;
-        match sampler.watch(process.pid, None) {
+        match sampler.watch(process.pid, label.clone()) {
             Err(_) if may_be_starting && process.is_alive() && interrupt::count() == 0 => {
                 thread::sleep(Duration::from_millis(20));
             }
