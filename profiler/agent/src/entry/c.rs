@@ -90,7 +90,7 @@ pub unsafe extern "C" fn asprof_emit_jfr_event(
         0 => Vec::new(),
         _ if data.is_null() => return c"The event's data is NULL".as_ptr(),
         // SAFETY: the caller vouches for `data`.
-        ..=MAX_EVENT_BYTES => unsafe { slice::from_raw_parts(data, size) }.into(),
+        1..=MAX_EVENT_BYTES => unsafe { slice::from_raw_parts(data, size) }.into(),
         _ => {
             return c"The event has more than ASPROF_MAX_JFR_EVENT_LENGTH bytes: split it".as_ptr();
         }

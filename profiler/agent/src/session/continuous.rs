@@ -23,7 +23,8 @@ pub(super) fn keep_up(
     let budget = options.memory_limit.map_or(BUDGET, |limit| limit.min(BUDGET));
     let used = store.used_bytes() as u64;
     // A fifth is the size of the store's smaller table.
-    if !export.is_due() && !(used > budget / 5 && export.may_end_early()) {
+    let is_filling_up = used > budget / 5 && export.may_end_early();
+    if !export.is_due() && !is_filling_up {
         return Ok(());
     }
     match (used > budget / 8).then(|| renew(running, store, options)) {

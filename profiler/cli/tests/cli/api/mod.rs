@@ -4,6 +4,7 @@ pub mod programs;
 
 use std::fs;
 use std::io::Write;
+use std::process::Command;
 
 use programs::{JAR, assert_requests_have_their_ids, java_of};
 
@@ -99,6 +100,19 @@ fn samples_in_a_recording_have_the_ids_of_their_own_thread() {
         install.serve_requests(&java, threads, "file=out.jfr");
         let marks = install.marks("out.jfr");
         let samples = marks.lines().filter_map(|line| line.strip_prefix("sample "));
-        assert_requests_have_their_ids(&Vec::from_iter(samples));
+        let samples = Vec::from_iter(samples);
+        assert_requests_have_their_ids(&samples);
+
+        let trace = "f0000000000000010000000000000002";
+        let mut jfrconv = Command::new(env!("CARGO_BIN_EXE_jfrconv"));
+        jfrconv.args(["--trace-id", trace, "-o", "collapsed"]).arg(install.path("out.jfr"));
+        let stacks = run(jfrconv.arg("-")).succeeds();
+        let counts =
+            stacks.lines().map(|it| it.rsplit(' ').next().unwrap().parse::<usize>().unwrap());
+        assert_eq!(
+            counts.sum::<usize>(),
+            samples.iter().filter(|it| it.starts_with(trace)).count()
+        );
+        assert!(stacks.contains("Requests.nested") && !stacks.contains("Requests.second"));
     }
 }
