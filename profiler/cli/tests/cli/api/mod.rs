@@ -3,12 +3,11 @@
 pub mod programs;
 
 use std::fs;
-use std::io::Write;
 use std::process::Command;
 
 use programs::{JAR, assert_requests_have_their_ids, java_of};
 
-use crate::support::{Install, LIBRARY, every_java, java, run, wait_for_line};
+use crate::support::{Install, LIBRARY, every_java, java, run};
 
 const PLATFORM: &str = match std::env::consts::ARCH.as_bytes() {
     b"x86_64" => "linux-x64",
@@ -79,15 +78,11 @@ fn spans_are_recorded_when_the_profiler_comes_late() {
     let Some(install) = Install::with_jar() else { return };
     let mut jvm = install.program("Spanning");
     let pid = jvm.pid();
-    let mut request = || {
-        jvm.0.stdin.as_ref().unwrap().write_all(b"1").unwrap();
-        wait_for_line(&mut jvm.0.stdout, "ready");
-    };
     for (words, count) in [("", 3), ("--ratelimit span:0", 0)] {
         install.asprof(&format!("start {words} -f out.jfr"), pid).succeeds();
-        (0..3).for_each(|_| request());
+        (0..3).for_each(|_| jvm.take_turn());
         install.asprof("stop -f out.jfr", pid).succeeds();
-        request();
+        jvm.take_turn();
         assert_eq!(spans(&install.marks("out.jfr")).len(), count);
     }
 }

@@ -1,6 +1,7 @@
 //! Runs the programs in `programs`, beside the jar.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
@@ -81,6 +82,14 @@ impl Install {
     pub fn marks(&self, recording: &str) -> String {
         let words = format!("-Dfile.encoding=UTF-8 -Dstdout.encoding=UTF-8 Marks {recording}");
         run(&mut self.java(&java(), &words)).succeeds()
+    }
+}
+
+impl Running {
+    /// Gives the program a byte, and waits until it is ready again.
+    pub fn take_turn(&mut self) {
+        self.0.stdin.as_ref().unwrap().write_all(b"1").unwrap();
+        wait_for_line(&mut self.0.stdout, "ready");
     }
 }
 

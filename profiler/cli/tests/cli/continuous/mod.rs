@@ -5,6 +5,7 @@ mod collector;
 mod mock;
 mod received;
 
+use std::collections::BTreeSet;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use mock::{Manner, Mock, closed_port};
@@ -32,29 +33,29 @@ fn now() -> u64 {
 fn every_sample_arrives_with_no_gap_though_the_stacks_outgrow_the_store() {
     const STORE_BYTES: usize = 1500 << 10;
     let Some(install) = Install::with_jar() else { return };
-    let (mock, jvm, before) = (Mock::start(Manner::Answers(200)), install.program("Wander"), now());
+    let (mock, mut jvm, before) =
+        (Mock::start(Manner::Answers(200)), install.program("Wander"), now());
     let (pid, url) = (jvm.pid(), &mock.url);
     let words =
-        format!("-e ctimer --wall 100ms -t --memlimit {STORE_BYTES} --period 1s --service a,&b");
+        format!("-e ctimer --wall 200ms -t --memlimit {STORE_BYTES} --period 1s --service a,&b");
     assert_eq!(
         install.asprof(&format!("{words} --otlp {url}"), pid).succeeds(),
         "Profiling started\n"
     );
-    let stacks_bytes = || {
-        let all = profiles(&mock);
-        let stacks =
-            std::collections::BTreeSet::from_iter(samples(&all, "").into_iter().map(|it| &it.text));
-        stacks.iter().map(|it| 8 * it.matches(";Wander.").count()).sum::<usize>()
-    };
-    while accepted(&mock) < 6 || stacks_bytes() <= STORE_BYTES {
+    // The program waits for a period to end after each turn, so a slow agent never falls behind.
+    for _ in 0..8 {
+        jvm.take_turn();
         let so_far = accepted(&mock);
-        eventually(|| accepted(&mock) > so_far + 2);
+        eventually(|| accepted(&mock) > so_far + 1);
     }
     install.asprof("stop", pid).succeeds();
 
     let all = profiles(&mock);
+    let stacks = BTreeSet::from_iter(samples(&all, "").into_iter().map(|it| &it.text));
+    let frames: usize = stacks.iter().map(|it| it.matches(";Wander.").count()).sum();
+    assert!(8 * frames > STORE_BYTES, "{frames}");
     let mut count = 0;
-    for (kind, interval) in [("cpu/nanoseconds", 10_000_000), ("wall/nanoseconds", 100_000_000)] {
+    for (kind, interval) in [("cpu/nanoseconds", 10_000_000), ("wall/nanoseconds", 200_000_000)] {
         assert_no_gap(&all, kind);
         assert!(all.iter().filter(|it| it.kind == kind).all(|it| it.interval == interval));
         count += samples(&all, kind).iter().map(|it| it.value / interval).sum::<u64>();
@@ -69,7 +70,7 @@ fn every_sample_arrives_with_no_gap_though_the_stacks_outgrow_the_store() {
     // Its one stack was captured several stores ago.
     let mut asleep = samples(&all, "wall");
     asleep.retain(|it| it.text.starts_with(";main;") && it.text.contains(";Wander.main;"));
-    assert!(asleep.iter().any(|it| it.time >= all[2 * 4].times.start), "{asleep:?}");
+    assert!(asleep.iter().any(|it| it.time >= all[2 * 12].times.start), "{asleep:?}");
 }
 
 #[test]

@@ -8,9 +8,11 @@ import one.profiler.*;
 public class Calls {
     static volatile long sink;
 
-    static void burn(AsyncProfiler profiler) {
-        // Only this thread allocates.
-        for (long enough = profiler.getSamples() + 20; profiler.getSamples() < enough; ) sink += new byte[9999].hashCode();
+    /** Works until it has been sampled below that caller. */
+    static void burn(AsyncProfiler profiler, String caller) {
+        while (!profiler.dumpCollapsed(Counter.SAMPLES).contains(caller + ";Calls.burn")) {
+            for (int i = 0; i < 500; i++) sink += new byte[9999].hashCode();
+        }
     }
 
     static void refuses(Class<?> expected, Callable<?> call) {
@@ -28,7 +30,7 @@ public class Calls {
         profiler.execute("start,event=" + (isJava8() ? "ctimer,interval=1ms" : "alloc,alloc=64k") + ",chunksize=1,file=spans.jfr");
         assert Recording.state() == Recording.RUNNING;
         long start = Span.start();
-        burn(profiler);
+        burn(profiler, "Calls.spans");
         Span.endIfProfiled(start, "sampled");
         long later = Recording.timestamp() + 3600 * Recording.clockFrequency();
         Span.emitIfProfiled(later, later + 1, "unsampled");
@@ -66,7 +68,7 @@ public class Calls {
         refuses(NullPointerException.class, () -> profiler.execute(null));
         refuses(IllegalArgumentException.class, () -> TraceContext.enter("abc", "0000000000000001"));
         refuses(IllegalArgumentException.class, () -> TraceContext.enter("00000000000000000000000000000001", "+000000000000001"));
-        while (!profiler.dumpCollapsed(Counter.SAMPLES).contains("Calls.main;Calls.burn")) burn(profiler);
+        burn(profiler, "Calls.main");
         profiler.stop();
         long samples = profiler.getSamples();
         profiler.resume(Events.WALL, 0);

@@ -1,7 +1,10 @@
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.util.Random;
 
-/** Works a fifth of the time, always in a new deep stack, until its input closes. */
-public class Wander {
+/** For each byte of its input, spends 300 ms of CPU time in ever new deep stacks. Its main thread never wakes. */
+public class Wander extends Thread {
+    static final ThreadMXBean threads = ManagementFactory.getThreadMXBean();
     static final Random random = new Random(1);
     static volatile long sink;
 
@@ -18,16 +21,20 @@ public class Wander {
         }
     }
 
-    public static void main(String[] args) throws Exception {
-        Thread worker = new Thread(() -> {
-            while (true) {
-                descend(500);
-                java.util.concurrent.locks.LockSupport.parkNanos(12_000_000);
+    public void run() {
+        try {
+            for (System.out.println("ready"); System.in.read() >= 0; System.out.println("ready")) {
+                long end = threads.getCurrentThreadCpuTime() + 300_000_000;
+                while (threads.getCurrentThreadCpuTime() < end) descend(500);
             }
-        }, "worker");
-        worker.setDaemon(true);
+        } catch (java.io.IOException unexpected) {
+            throw new AssertionError(unexpected);
+        }
+    }
+
+    public static void main(String[] args) throws Exception {
+        Thread worker = new Wander();
         worker.start();
-        System.out.println("ready");
-        System.in.read();
+        worker.join();
     }
 }
