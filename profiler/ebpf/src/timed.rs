@@ -19,7 +19,12 @@ pub(crate) struct Timed {
 impl Timed {
     pub fn new(options: &Options) -> Self {
         let (resources, stacks) = Default::default();
-        Self { period: Period::new(&options.events), by_thread: options.threads, resources, stacks }
+        Self {
+            period: Period::new(options.events.intervals()),
+            by_thread: options.threads,
+            resources,
+            stacks,
+        }
     }
 
     pub fn resource(&mut self, jvm: &Jvm) -> ResourceId {

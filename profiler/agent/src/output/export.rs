@@ -87,7 +87,7 @@ impl Export {
     }
 
     fn name(&mut self, store: &Store, names: &mut Names) -> Period {
-        let mut period = Period::new(&self.events);
+        let mut period = Period::new(self.events.intervals());
         let resource = period.resource(self.resource.clone());
         let first = self.events.measures().into_iter().next().unwrap_or(Measure::Cpu);
         let (mut stacks, mut threads) = (HashMap::new(), thread_names::Names::default());

@@ -9,6 +9,7 @@ mod features;
 mod gate;
 mod label;
 mod last_sample;
+mod marking;
 mod marks;
 mod rate;
 mod recorder;
@@ -26,7 +27,7 @@ pub(crate) use count::BACKLOG;
 pub(crate) use count::pause;
 pub(crate) use label::{Label, overflow_frame};
 pub(crate) use last_sample::last_sample;
-pub(crate) use marks::mark;
+pub(crate) use marking::mark;
 pub(crate) use recorder::{
     Origin, Recorder, capture, capture_sleeper, capture_time, commit, record,
 };

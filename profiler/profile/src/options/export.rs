@@ -4,7 +4,8 @@ use std::fmt;
 use std::net::Ipv6Addr;
 use std::time::Duration;
 
-use super::{Options, units};
+use super::{Events, Options, units};
+use crate::Measure;
 
 const DEFAULT_PERIOD: Duration = Duration::from_secs(10);
 const LONGEST_PERIOD: Duration = Duration::from_secs(3600);
@@ -25,6 +26,24 @@ impl Export {
 
     pub fn period(&self) -> Duration {
         self.period.unwrap_or(DEFAULT_PERIOD)
+    }
+}
+
+impl Events {
+    /// Each measure with what lies between two of its samples, or 0 where the event decides.
+    pub fn intervals(&self) -> Vec<(Measure, u64)> {
+        let nanos = |time: Duration| time.as_nanos() as u64;
+        let interval = |measure: &Measure| match measure {
+            Measure::Cpu => self.interval.or(Some(nanos(Self::DEFAULT_CPU_INTERVAL))),
+            Measure::Count(_) => self.interval,
+            Measure::Wall => self.wall.map(nanos),
+            Measure::Alloc => self.alloc,
+            Measure::Lock => self.lock.map(nanos),
+            Measure::NativeMemory => self.native_memory,
+            Measure::NativeLock => self.native_lock.map(nanos),
+            _ => None,
+        };
+        self.measures().iter().map(|it| (it.clone(), interval(it).unwrap_or(0))).collect()
     }
 }
 

@@ -6,7 +6,6 @@ use std::ops::Range;
 use super::dictionary::{self, Dictionary, number, text};
 use crate::format::protobuf::Message;
 use crate::format::view::View;
-use crate::options::Events;
 use crate::{
     Counter, Map, Measure, Methods, Output, Profile, Sample, Set, Style, TraceIds, Weight,
 };
@@ -49,7 +48,6 @@ pub struct Loss {
 type Series = Map<(StackId, TraceIds), Vec<(u64, u64)>>;
 
 pub struct Period {
-    /// Each with its interval, or 0.
     measures: Vec<(Measure, u64)>,
     resources: Set<Resource>,
     /// The stacks of all measures. Its weights are not used.
@@ -60,9 +58,10 @@ pub struct Period {
 }
 
 impl Period {
-    pub fn new(events: &Events) -> Self {
+    /// Each measure comes with its interval, or 0.
+    pub fn new(measures: Vec<(Measure, u64)>) -> Self {
         Self {
-            measures: events.measures().into_iter().map(|it| with_interval(it, events)).collect(),
+            measures,
             resources: Set::default(),
             stacks: Profile::new(Measure::Unknown),
             series: Map::default(),
@@ -82,7 +81,7 @@ impl Period {
         StackId(self.stacks.place(sample))
     }
 
-    /// A measure that the events do not have is left out.
+    /// A measure that it does not have is left out.
     pub fn add(&mut self, resource: ResourceId, measure: &Measure, seen: Observation) {
         if let Some(index) = self.measures.iter().position(|it| it.0 == *measure) {
             let series = self.series.entry((resource, index)).or_default();
@@ -175,21 +174,6 @@ impl Resource {
             all.message(1, Message::default().bytes(1, key.as_bytes()).message(2, value))
         })
     }
-}
-
-fn with_interval(measure: Measure, events: &Events) -> (Measure, u64) {
-    let nanos = |time: std::time::Duration| time.as_nanos() as u64;
-    let interval = match measure {
-        Measure::Cpu => events.interval.or(Some(nanos(Events::DEFAULT_CPU_INTERVAL))),
-        Measure::Count(_) => events.interval,
-        Measure::Wall => events.wall.map(nanos),
-        Measure::Alloc => events.alloc,
-        Measure::Lock => events.lock.map(nanos),
-        Measure::NativeMemory => events.native_memory,
-        Measure::NativeLock => events.native_lock.map(nanos),
-        _ => None,
-    };
-    (measure, interval.unwrap_or(0))
 }
 
 /// By it, a backend knows a profile that was sent again after an answer got lost.
