@@ -29,6 +29,8 @@ const QUEUED_WITH_MALLOC: usize = 1 << 18;
 pub(crate) enum Origin {
     /// At this thread's last Java frame, as in a JVMTI callback.
     Here,
+    /// Like `Here`, but below this many Java frames of the profiler's own.
+    Probe { frames: u8 },
     /// At the native function with this address, for which a hook of ours was called.
     Hook(u64),
 }
@@ -119,10 +121,14 @@ pub(crate) fn record(origin: Origin, weight: u64, event: Event) {
 
 /// Stores this thread's stack. `None` if nothing is being recorded.
 pub(crate) fn capture(origin: Origin) -> Option<Captured> {
-    let _faults = (origin != Origin::Here).then(guard::unblock_faults);
+    let _faults = matches!(origin, Origin::Hook(_)).then(guard::unblock_faults);
     let mut slot = Slot::enter()?;
     let (start, hooked) = match origin {
         Origin::Here => (Start::Anchor, None),
+        Origin::Probe { frames } => {
+            slot.hidden_frames = frames;
+            (Start::Anchor, None)
+        }
         Origin::Hook(pc) => {
             (Start::Call(hooks_caller(slot.run().process)?), Some(FrameKind::Native { pc }))
         }

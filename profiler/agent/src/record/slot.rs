@@ -73,6 +73,8 @@ pub(crate) struct Slot {
     state: &'static State,
     index: usize,
     tid: Tid,
+    /// How many of the innermost Java frames a walk from the anchor leaves out.
+    pub(super) hidden_frames: u8,
 }
 
 impl Slot {
@@ -84,7 +86,7 @@ impl Slot {
             let index = (tid as usize + attempt) % SLOTS;
             let state = STATES.get(index)?;
             match gate::enter(&state.busy, &RUN) {
-                Ok(run) => return Some(Self { run, state, index, tid }),
+                Ok(run) => return Some(Self { run, state, index, tid, hidden_frames: 0 }),
                 Err(Refusal::Closed) => return None,
                 Err(Refusal::Busy) => {}
             }

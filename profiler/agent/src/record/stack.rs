@@ -38,6 +38,7 @@ impl Slot {
         let Subject { tid, java_thread, .. } = subject;
         let time = clock::now();
         let is_current = tid == self.tid();
+        let hidden = self.hidden_frames.into();
         let (run, buffer) = self.run_and_buffer();
         let (frames, additions) = (as_frames(buffer), run.additions.as_ref());
         let mut depth = 0;
@@ -50,7 +51,7 @@ impl Slot {
             depth += additions.above(run.process, start, frames.get_mut(depth..)?);
         }
         let end = frames.len().checked_sub(features::MOST_FRAMES)?;
-        depth += run.walk(start, java_thread, frames.get_mut(depth..end)?)?;
+        depth += run.walk(start, java_thread, hidden, frames.get_mut(depth..end)?)?;
         if let Some(additions) = additions {
             depth += additions.below(run.process, subject, frames.get_mut(depth..)?);
         }
@@ -74,7 +75,13 @@ impl Slot {
 
 impl Run {
     /// Fills the start of `frames`, and says how many there are.
-    fn walk(&self, start: Start, java_thread: u64, frames: &mut [Frame]) -> Option<usize> {
+    fn walk(
+        &self,
+        start: Start,
+        java_thread: u64,
+        hidden: usize,
+        frames: &mut [Frame],
+    ) -> Option<usize> {
         let from_hook = matches!(start, Start::Call(_));
         let from_anchor = matches!(start, Start::Anchor);
         let walker = Walker {
@@ -95,6 +102,8 @@ impl Run {
             // The compilers' ways into the JVM would split one allocation site in three.
             let is_stub = |frame: &&Frame| matches!(frame.kind(), FrameKind::Stub { .. });
             frames = without_top(frames, frames.iter().take_while(is_stub).count())?;
+            let is_java = |frame: &&Frame| matches!(frame.kind(), FrameKind::Java { .. });
+            frames = without_top(frames, frames.iter().take(hidden).take_while(is_java).count())?;
         }
         if let Some(kept) = frames_to_keep(frames, self.depth) {
             failure = Some(Failure::Truncated);
