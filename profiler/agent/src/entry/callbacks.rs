@@ -94,6 +94,7 @@ fn subscribe(vm: &Vm) -> Result<(), String> {
 }
 
 extern "C" fn on_death() {
+    jvm::note_end();
     session::shut_down();
 }
 

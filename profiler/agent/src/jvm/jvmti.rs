@@ -26,10 +26,14 @@ numbered! {
         GetAllThreads = 4,
         GetThreadInfo = 9,
         GetCurrentThread = 18,
+        IsModifiableClass = 45,
+        Allocate = 46,
         Deallocate = 47,
         GetClassSignature = 48,
         GetClassStatus = 49,
+        GetClassMethods = 52,
         GetObjectHashCode = 58,
+        GetMethodName = 64,
         GetMethodDeclaringClass = 65,
         GetLoadedClasses = 78,
         GetVersionNumber = 88,
@@ -44,6 +48,7 @@ GetSystemProperties = 130,
 GetSystemProperty = 131,
         AddCapabilities = 142,
         RelinquishCapabilities = 143,
+        RetransformClasses = 152,
         SetHeapSamplingInterval = 156,
     }
 }
@@ -54,6 +59,7 @@ numbered! {
         VmDeath = 51,
         ThreadStart = 52,
         ThreadEnd = 53,
+        ClassFileLoadHook = 54,
         NativeMethodBind = 67,
         DynamicCodeGenerated = 70,
         MonitorContendedEnter = 75,
@@ -64,10 +70,10 @@ numbered! {
 
 numbered! {
     /// Bit positions, named without `can_`.
-    #[allow(clippy::enum_variant_names)]
     Capability {
         GenerateMonitorEvents = 28,
         GenerateNativeMethodBindEvents = 30,
+        RetransformClasses = 37,
         GenerateSampledObjectAllocEvents = 43,
     }
 }
@@ -200,9 +206,7 @@ impl Env {
         // SAFETY: on success the JVM has allocated `count` references, which we copy and free.
         unsafe {
             call!(self, GetAllThreads, &raw mut count, &raw mut threads)?;
-            let copy = (0..count as usize).map(|index| *threads.add(index)).collect();
-            self.deallocate(threads.cast());
-            Ok(copy)
+            Ok(self.take_array(threads, count))
         }
     }
 
@@ -229,6 +233,17 @@ impl Env {
         unsafe {
             let copy = decode(CStr::from_ptr(string).to_bytes());
             self.deallocate(string.cast());
+            copy
+        }
+    }
+
+    /// # Safety
+    /// This environment allocated at least `count` items at `items`, which are not used again.
+    pub unsafe fn take_array<T: Copy>(self, items: *mut T, count: jint) -> Vec<T> {
+        // SAFETY: the caller vouches for `items`.
+        unsafe {
+            let copy = (0..count as usize).map(|index| *items.add(index)).collect();
+            self.deallocate(items.cast());
             copy
         }
     }

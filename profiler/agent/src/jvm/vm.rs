@@ -3,6 +3,8 @@
 use std::ffi::{CString, c_void};
 use std::ptr;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use jni_sys::{JNI_OK, JNI_VERSION_1_6, JNIEnv, JavaVM, JavaVMAttachArgs};
 use tierone_hotspot::Layout;
@@ -24,10 +26,20 @@ unsafe impl Send for Vm {}
 unsafe impl Sync for Vm {}
 
 static VM: OnceLock<Vm> = OnceLock::new();
+static IS_ENDING: AtomicBool = AtomicBool::new(false);
 
 /// `None` in a process without a JVM, and until the JVM has started. Signal-safe.
 pub(crate) fn get() -> Option<&'static Vm> {
     VM.get()
+}
+
+pub(crate) fn note_end() {
+    IS_ENDING.store(true, Relaxed);
+}
+
+/// Whether the JVM has announced its exit, after which tidying up in it is wasted time.
+pub(crate) fn is_ending() -> bool {
+    IS_ENDING.load(Relaxed)
 }
 
 /// Makes [`get`] answer from now on.

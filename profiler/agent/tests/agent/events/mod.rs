@@ -4,6 +4,7 @@ mod embedding;
 mod harm;
 mod heap;
 mod jmh;
+mod methods;
 mod native_memory;
 mod readers;
 mod support;
