@@ -4,6 +4,7 @@ mod alloc;
 mod cpu;
 mod lock;
 mod lookups;
+mod methods;
 mod nativemem;
 mod patches;
 mod sampler;
@@ -15,7 +16,7 @@ mod wall;
 pub(crate) use alloc::prepare as prepare_alloc;
 pub(crate) use cpu::{thread_ends, thread_started};
 pub(crate) use source::Source;
-use tierone_profile::options::Options;
+use tierone_profile::options::{CpuEvent, Options};
 
 use crate::jvm;
 
@@ -27,6 +28,9 @@ pub(crate) fn start_hooked(
 ) -> Result<(), String> {
     let (events, vm) = (&options.events, jvm::get());
     let vm_for = |event| vm.ok_or_else(|| format!("The event {event} needs a running JVM"));
+    if methods::is_wanted(options) {
+        sources.push(Box::new(methods::start(vm_for("of a Java method")?, options)?));
+    }
     if let Some(interval) = events.alloc {
         sources.push(Box::new(alloc::start(vm_for("alloc")?, interval, options)?));
     }
@@ -49,7 +53,8 @@ pub(crate) fn start_signalled(
     sources: &mut Vec<Box<dyn Source>>,
 ) -> Result<Option<String>, String> {
     let events = &options.events;
-    let cpu = events.cpu.as_ref().map(|event| cpu::start(event, options));
+    let cpu = events.cpu.as_ref().filter(|event| !matches!(event, CpuEvent::Method(_)));
+    let cpu = cpu.map(|event| cpu::start(event, options));
     let (source, engine) = cpu.transpose()?.unzip();
     sources.extend(source);
     if let Some(interval) = events.wall {
@@ -70,6 +75,7 @@ pub(crate) fn list() -> String {
     for name in ["cpu", "alloc", "nativemem", "lock", "wall", "itimer", "ctimer"] {
         text += &format!("  {name}\n");
     }
+    text += "Java method calls:\n  ClassName.methodName\n";
     let available: String = cpu::perf_events().map(|name| format!("  {name}\n")).collect();
     if !available.is_empty() {
         text += &format!("Perf events:\n{available}");
