@@ -9,6 +9,7 @@ use jni_sys::{JNIEnv, jboolean, jfieldID, jlong, jobject};
 
 use super::rebind::{self, Rebinding};
 use super::wait::{ENV, SINCE, STOPPED, Wait};
+use crate::jvm::boot;
 use crate::jvm::jvmti::{Env, call};
 use crate::jvm::raw::{found, jni};
 use crate::record::Event;
@@ -34,7 +35,7 @@ static BLOCKER_FIELD: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 pub(super) unsafe fn install(env: Env, jni: *mut JNIEnv) -> Result<(), String> {
     // SAFETY: the caller vouches for `jni`, and `park` has the native method's signature.
     unsafe {
-        let thread = rebind::find_class(jni, c"java/lang/Thread").ok_or("Thread is missing")?;
+        let thread = boot::find_class(jni, c"java/lang/Thread").ok_or("Thread is missing")?;
         let (name, kind) = (c"parkBlocker".as_ptr(), c"Ljava/lang/Object;".as_ptr());
         let field = found(jni, jni!(jni, GetFieldID, thread, name, kind));
         BLOCKER_FIELD.store(field.ok_or("Thread has no parkBlocker")?.cast(), Release);

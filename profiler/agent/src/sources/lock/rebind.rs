@@ -1,8 +1,7 @@
 //! Replaces a native method of `Unsafe`, and learns the JVM's function for it.
 //!
 //! The JVM does not export that function. But `Unsafe.registerNatives` hands it to JNI's
-//! `RegisterNatives`, so we call the one again while we stand in for the other. The call comes from
-//! a class that we define in the boot loader, or the JVM would print a warning on standard output.
+//! `RegisterNatives`, so we call the one again while we stand in for the other.
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
@@ -12,21 +11,14 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Release;
 
 use jni_sys::{JNI_OK, JNIEnv, JNINativeInterface_, JNINativeMethod, jclass, jint};
+use tierone_classfile::helper::START;
 
+use crate::jvm::boot::{self, call_static, find_class};
 use crate::jvm::jvmti::{Env, call};
-use crate::jvm::raw::{found, jni, native_method};
+use crate::jvm::raw::native_method;
 
 type RegisterNatives =
     unsafe extern "system" fn(*mut JNIEnv, jclass, *const JNINativeMethod, jint) -> jint;
-
-const CALLER: &CStr = c"tierone/Rebind";
-/// `final class tierone.Rebind { private static native void run(); }`
-const CALLER_CLASS_FILE: &[u8] = b"\xca\xfe\xba\xbe\0\0\0\x34\
-    \0\x07\x01\0\x0etierone/Rebind\x07\0\x01\x01\0\x10java/lang/Object\x07\0\x03\
-    \x01\0\x03run\x01\0\x03()V\
-    \0\x30\0\x02\0\x04\0\0\0\0\
-    \0\x01\x01\x0a\0\x05\0\x06\0\0\
-    \0\0";
 
 #[derive(Clone, Copy)]
 pub(super) struct Rebinding {
@@ -52,22 +44,14 @@ pub(super) unsafe fn in_unsafe(
     jni: *mut JNIEnv,
     wanted: Rebinding,
 ) -> Result<(), String> {
-    // SAFETY: the caller vouches for `jni`, and `run` fits the method that it is bound to.
+    // SAFETY: the caller vouches for `jni`.
     unsafe {
-        let caller = find_class(jni, CALLER).or_else(|| {
-            let (bytes, length) = (CALLER_CLASS_FILE.as_ptr(), CALLER_CLASS_FILE.len() as jint);
-            let boot_loader = ptr::null_mut();
-            let name = CALLER.as_ptr();
-            found(jni, jni!(jni, DefineClass, name, boot_loader, bytes.cast(), length))
-        });
-        let caller = caller.ok_or("the JVM refused the profiler's class")?;
-        jni!(jni, RegisterNatives, caller, &native_method(c"run", c"()V", run as _), 1);
-
+        let runner = boot::runner(jni, run)?;
         let register = (**jni).v1_2.RegisterNatives;
         JVMS_REGISTER_NATIVES.get_or_init(|| register);
         set_register_natives(env, intercept)?;
         WANTED.set(Some(wanted));
-        call_static(jni, caller, c"run");
+        call_static(jni, runner, START.name);
         WANTED.set(None);
         set_register_natives(env, register)?;
     }
@@ -121,23 +105,4 @@ unsafe extern "system" fn intercept(
         }
     }
     JNI_OK
-}
-
-/// Calls a method without arguments or result, and swallows its exception.
-unsafe fn call_static(jni: *mut JNIEnv, class: jclass, name: &CStr) {
-    // SAFETY: callers vouch for `jni` and `class`.
-    unsafe {
-        let method = jni!(jni, GetStaticMethodID, class, name.as_ptr(), c"()V".as_ptr());
-        if let Some(method) = found(jni, method) {
-            jni!(jni, CallStaticVoidMethodA, class, method, ptr::null());
-            jni!(jni, ExceptionClear);
-        }
-    }
-}
-
-/// # Safety
-/// `jni` is this thread's.
-pub(super) unsafe fn find_class(jni: *mut JNIEnv, name: &CStr) -> Option<jclass> {
-    // SAFETY: the caller vouches for `jni`.
-    unsafe { found(jni, jni!(jni, FindClass, name.as_ptr())) }
 }
