@@ -9,11 +9,13 @@
 mod arm64;
 mod context;
 mod cpu;
+mod effect;
 mod explore;
 mod machine;
 mod memory;
 mod registers;
 mod riscv64;
+mod stand_in;
 mod x64;
 
 pub use context::ContextLayout;
@@ -22,6 +24,7 @@ pub use explore::Verdict;
 pub use machine::{Flow, Machine};
 pub use memory::{Memory, Region};
 pub use registers::{Cursor, Registers};
+pub use stand_in::{Outcome, StandIn};
 
 /// Steps over frames of native code.
 pub trait NativeUnwinder {

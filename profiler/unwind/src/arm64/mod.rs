@@ -1,9 +1,11 @@
 //! A64.
 
+mod effect;
 mod execute;
 mod transfer;
 mod vector;
 
+pub(crate) use effect::effect;
 pub(crate) use execute::execute;
 
 use crate::{Machine, Memory};

@@ -1,8 +1,10 @@
 //! RV64GC and Zba. Instructions of other extensions only make their results unknown.
 
 mod compressed;
+mod effect;
 mod execute;
 
+pub(crate) use effect::effect;
 pub(crate) use execute::execute;
 
 use crate::{Flow, Machine, Memory};

@@ -1,8 +1,10 @@
 //! x86-64, with the VEX and EVEX encodings.
 
+mod effect;
 mod encoding;
 mod execute;
 
+pub(crate) use effect::effect;
 pub(crate) use execute::execute;
 
 const RAX: u8 = 0;

@@ -6,6 +6,7 @@ extern crate tierone_harness;
 
 mod llvm;
 mod meaning;
+mod stand_ins;
 
 use std::collections::BTreeMap;
 
