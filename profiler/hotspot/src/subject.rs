@@ -38,6 +38,19 @@ impl Receivers {
         memory.read(memory.u64(blob.address.plus(layout.blobs.name))?, &mut blob_name)?;
         let receiver = registers.get(layout.abi.receiver_register);
         let class = self.0.class_of(memory, receiver.filter(|_| blob_name == DISPATCH_BLOB)?)?;
+        vm.class_name(memory, class, name)
+    }
+}
+
+impl Vm {
+    /// The internal name of the `Klass` at `class`, cut to fit `name`.
+    pub fn class_name<'a>(
+        &self,
+        memory: &impl Memory,
+        class: u64,
+        name: &'a mut [u8],
+    ) -> Option<&'a [u8]> {
+        let layout = &self.layout;
         let symbol = memory.u64(class.plus(layout.methods.class_name))?;
         let length = usize::from(memory.u16(symbol.plus(layout.methods.symbol_length))?);
         let length = length.min(name.len());
