@@ -36,7 +36,7 @@ const SOURCES: [(&str, Source, &str); 15] = [
     ("profiler.WallClockSample", Source::Wall, "samples"),
     ("jdk.ObjectAllocationInNewTLAB", Source::Alloc, "tlabSize"),
     ("jdk.ObjectAllocationSample", Source::Alloc, "weight"),
-    ("jdk.ObjectAllocationOutsideTLAB", Source::AllocOutsideTlab, "allocationSize"),
+    ("jdk.ObjectAllocationOutsideTLAB", Source::AllocOutsideTlab, "allocationSize|weight"),
     ("profiler.LiveObject", Source::Live, "allocationSize|weight"),
     ("jdk.JavaMonitorEnter", Source::Lock, "duration|weight"),
     ("jdk.ThreadPark", Source::Lock, "duration|weight"),

@@ -104,9 +104,11 @@ impl Event {
             Kind::Wall { state, samples, span } => {
                 put(Type::WallClockSample, None, &[state as u64, samples.into(), clock.span(span)])
             }
-            Kind::Alloc { class, size, tlab_size: 0 } => {
-                put(Type::AllocationOutsideTlab, None, &[class_key(class), size])
-            }
+            Kind::Alloc { class, size, tlab_size: 0 } => put(
+                Type::AllocationOutsideTlab,
+                None,
+                &[class_key(class), size, weight.unwrap_or(size)],
+            ),
             Kind::Alloc { class, size, tlab_size } => {
                 put(Type::AllocationInNewTlab, None, &[class_key(class), size, tlab_size])
             }

@@ -203,7 +203,7 @@ pub(super) const TYPES: &[(Type, &str, Role, Fields)] = &[
     (Type::AllocationInNewTlab, "jdk.ObjectAllocationInNewTLAB", event("Allocation in new TLAB"),
         &[START, THREAD, STACK, OBJECT, SIZE, ("tlabSize", BYTES)]),
     (Type::AllocationOutsideTlab, "jdk.ObjectAllocationOutsideTLAB", event("Allocation outside TLAB"),
-        &[START, THREAD, STACK, OBJECT, SIZE]),
+        &[START, THREAD, STACK, OBJECT, SIZE, ("weight", BYTES)]),
     (Type::LiveObject, "profiler.LiveObject", event("Live Object"),
         &[START, THREAD, STACK, OBJECT, SIZE, ("allocationTime", TIME), ("weight", BYTES)]),
     (Type::MonitorEnter, "jdk.JavaMonitorEnter", event("Java Monitor Blocked"),
