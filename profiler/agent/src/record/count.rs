@@ -20,9 +20,12 @@ pub(crate) static BACKLOG: Bell = Bell::new();
 static PAUSED: AtomicBool = AtomicBool::new(false);
 
 /// While paused, samples are dropped. Whoever pauses ends that when it stops. Signal-safe.
-#[expect(dead_code)]
 pub(crate) fn pause(is_paused: bool) {
     PAUSED.store(is_paused, Relaxed);
+}
+
+pub(crate) fn is_paused() -> bool {
+    PAUSED.load(Relaxed)
 }
 
 impl Slot {
@@ -35,8 +38,8 @@ impl Slot {
 
     pub(super) fn commit(&self, captured: &Captured, weight: Weight, event: Event) {
         let run = self.run();
-        let is_outside_window =
-            PAUSED.load(Relaxed) && !matches!(event, Event::Window { .. } | Event::Free { .. });
+        // Other events may be counted long after they happened, and ask before their capture.
+        let is_outside_window = is_paused() && matches!(event, Event::Execution);
         if captured.store != run.store.serial || is_outside_window {
             return;
         }

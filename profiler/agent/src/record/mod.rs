@@ -22,9 +22,7 @@ mod trace_ids;
 
 pub(crate) use carry::keep_valid;
 pub(crate) use classes::{class_id, class_name};
-pub(crate) use count::BACKLOG;
-#[expect(unused_imports)]
-pub(crate) use count::pause;
+pub(crate) use count::{BACKLOG, is_paused, pause};
 pub(crate) use label::{Label, overflow_frame};
 pub(crate) use last_sample::last_sample;
 pub(crate) use marking::mark;

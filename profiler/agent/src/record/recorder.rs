@@ -9,13 +9,13 @@ use tierone_profile::options::{self, Options};
 use tierone_profile::{Format, Weight};
 use tierone_unwind::{Cursor, NativeUnwinder};
 
-use super::classes;
 use super::features::{Additions, Subject};
 use super::marks::{Marked, Marks};
 use super::rate::Rates;
 use super::run::{self, Captured, Queued, Run};
 use super::slot::{self, Slot};
 use super::store::{Queue, Store};
+use super::{classes, count};
 use crate::sys::process::Process;
 use crate::sys::thread::Tid;
 use crate::sys::{Mapping, clock, cpu, guard, process};
@@ -121,6 +121,9 @@ pub(crate) fn record(origin: Origin, weight: u64, event: Event) {
 
 /// Stores this thread's stack. `None` if nothing is being recorded.
 pub(crate) fn capture(origin: Origin) -> Option<Captured> {
+    if count::is_paused() {
+        return None;
+    }
     let _faults = matches!(origin, Origin::Hook(_)).then(guard::unblock_faults);
     let mut slot = Slot::enter()?;
     let (start, hooked) = match origin {

@@ -176,7 +176,10 @@ impl Sampler {
             let ticks = 1 + late / self.interval;
             due = due.saturating_add(ticks * self.interval);
             self.take_answers();
-            self.tick(own, u32::try_from(ticks).unwrap_or(1), now);
+            match record::is_paused() {
+                true => self.watched.values_mut().for_each(|it| it.count_sleep(self.interval)),
+                false => self.tick(own, u32::try_from(ticks).unwrap_or(1), now),
+            }
         }
         self.take_answers();
         for watched in self.watched.values_mut() {
