@@ -144,6 +144,23 @@ extern "C" fn on_fault(number: c_int, info: *mut siginfo_t, raw_context: *mut c_
         SIGSEGV => PREVIOUS_SEGV.get(),
         _ => PREVIOUS_BUS.get(),
     };
+    // SAFETY: these are our own arguments.
+    unsafe { pass_on(previous, number, info, raw_context) }
+}
+
+/// Does with a signal what would have been done before we handled it.
+///
+/// # Safety
+/// The last three arguments are those of the running handler.
+#[inline(always)]
+pub(super) unsafe fn pass_on(
+    previous: Option<&libc::sigaction>,
+    number: c_int,
+    info: *mut siginfo_t,
+    raw_context: *mut c_void,
+) {
+    // SAFETY: the caller vouches for `info`.
+    let was_sent = unsafe { (*info).si_code <= 0 };
     match previous.map_or(libc::SIG_DFL, |action| action.sa_sigaction) {
         libc::SIG_IGN if was_sent => {}
         // SAFETY: both calls are async-signal-safe. The process ends as it would have without us.
