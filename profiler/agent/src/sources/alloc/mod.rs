@@ -7,14 +7,17 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use jni_sys::{JNIEnv, JavaVM, jclass, jint, jlong, jobject};
+use tierone_hotspot::Layout;
 use tierone_profile::Format;
 use tierone_profile::options::Options;
+use tierone_unwind::Memory;
 
 use super::subscription::{Subscription, attached, class_id};
-use crate::jvm::Vm;
 use crate::jvm::jvmti::{self, Capability, Env, call};
+use crate::jvm::{self, Vm};
 use crate::record::{self, Event, Origin};
 use crate::sources::source::Source;
+use crate::sys::{log, process};
 
 static INTERVAL: AtomicU64 = AtomicU64::new(0);
 
@@ -24,13 +27,22 @@ pub(super) struct Alloc {
     is_jfr: bool,
 }
 
+/// Otherwise `alloc` samples at TLABs.
+pub(super) fn uses_heap_sampler(vm: &Vm, options: &Options) -> Result<bool, String> {
+    let has_sampler = attached(vm, |_| has_heap_sampler(vm.env))?;
+    if !has_sampler && fast_refill(vm.hotspot.layout()).is_some() {
+        log::warn(
+            "Allocations in code that C1 has compiled are missed: start this JVM with \
+             -XX:-FastTLABRefill, or with the profiler",
+        );
+    }
+    Ok(has_sampler && !options.events.tlab)
+}
+
 pub(super) fn start(vm: &'static Vm, interval: u64, options: &Options) -> Result<Alloc, String> {
     static ENV: OnceLock<Env> = OnceLock::new();
     let interval = jint::try_from(interval)
         .map_err(|_| "The JVM cannot sample allocations that rarely: use an interval below 2g")?;
-    if !attached(vm, |_| has_heap_sampler(vm.env))? {
-        return Err("The event alloc needs JDK 11 or later: this JVM has no heap sampler".into());
-    }
     let capability = Capability::GenerateSampledObjectAllocEvents;
     let mut subscription = Subscription::new(vm, &ENV, capability).map_err(|error| {
         format!("The JVM lets only one agent sample allocations: stop the other one ({error})")
@@ -59,13 +71,26 @@ pub(super) fn start(vm: &'static Vm, interval: u64, options: &Options) -> Result
 /// `java_vm` is this process's JVM, which is running `Agent_OnLoad`.
 pub(crate) unsafe fn prepare(java_vm: *mut JavaVM, interval: u64) -> Option<()> {
     // SAFETY: the caller vouches for `java_vm`.
-    let env = unsafe { Env::new(java_vm) }.ok().filter(|env| has_heap_sampler(*env) == Ok(true))?;
+    let env = unsafe { Env::new(java_vm) }.ok()?;
+    if !has_heap_sampler(env).ok()? {
+        // SAFETY: as above.
+        let flag = fast_refill(&unsafe { jvm::read_layout(java_vm) }.ok()?)?;
+        // SAFETY: the JVM's table gives this address for a bool, which no compiler has read yet.
+        unsafe { (flag as *mut u8).write_volatile(0) };
+        return Some(());
+    }
     let (capability, interval) =
         (Capability::GenerateSampledObjectAllocEvents, jint::try_from(interval).ok()?);
     env.add_capabilities(&[capability]).ok()?;
     // SAFETY: a JVM with the capability has the function, which takes only the interval.
     let set = unsafe { call!(env, SetHeapSamplingInterval, interval) };
     env.relinquish(capability).and(set).ok()
+}
+
+/// While this flag of JDK 8 is on, code from C1 takes new TLABs without telling the JVM.
+fn fast_refill(layout: &Layout) -> Option<u64> {
+    let memory = &process::get().memory;
+    layout.flag_address(memory, "FastTLABRefill").filter(|flag| memory.u8(*flag) == Some(1))
 }
 
 /// JDK 8 grants capabilities that it does not know.

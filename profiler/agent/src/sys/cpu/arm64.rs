@@ -62,3 +62,22 @@ macro_rules! detour {
     };
 }
 pub(crate) use detour;
+
+pub(crate) type Trap = u32;
+/// `brk #0`
+pub(crate) const TRAP: Trap = 0xd420_0000;
+pub(crate) const PC_AFTER_TRAP: u64 = 0;
+
+/// Makes every core run the instruction that was just written at `address`.
+///
+/// # Safety
+/// `address` is mapped.
+pub(crate) unsafe fn publish_code(address: u64) {
+    // SAFETY: only cleans the caches of a mapped address.
+    unsafe {
+        std::arch::asm!(
+            "dc cvau, {0}", "dsb ish", "ic ivau, {0}", "dsb ish", "isb",
+            in(reg) address, options(nostack, preserves_flags),
+        );
+    }
+}

@@ -9,7 +9,7 @@ use std::ffi::c_void;
 mod host;
 
 pub(crate) use host::*;
-use tierone_unwind::Registers;
+use tierone_unwind::{Outcome, Registers};
 
 /// The kernel's `ucontext_t` of the signal being handled, as words.
 #[derive(Clone, Copy)]
@@ -41,6 +41,29 @@ impl Context {
         unsafe {
             self.0.add(CPU.context().pc).write(pc);
             self.0.add(const { CPU.context().word_of(FAULT_FLAG).unwrap() }).write(1);
+        }
+    }
+
+    /// x64's `rflags` or arm64's `pstate`, each of which follows the pc.
+    pub fn flags(self) -> u64 {
+        self.word(CPU.context().pc + 1)
+    }
+
+    /// # Safety
+    /// The thread can go on with these changes.
+    pub unsafe fn apply(self, outcome: Outcome) {
+        let layout = CPU.context();
+        // SAFETY: these words are saved registers, and the caller vouches for the store.
+        unsafe {
+            self.0.add(layout.pc).write(outcome.pc);
+            if let Some((register, value)) = outcome.register
+                && let Some(word) = layout.word_of(register)
+            {
+                self.0.add(word).write(value);
+            }
+            if let Some((address, value)) = outcome.store {
+                (address as *mut u64).write_unaligned(value);
+            }
         }
     }
 

@@ -65,3 +65,19 @@ macro_rules! detour {
     };
 }
 pub(crate) use detour;
+
+/// It takes the place of an instruction's first half, as the second may not be aligned with it.
+pub(crate) type Trap = u16;
+/// `c.ebreak`
+pub(crate) const TRAP: Trap = 0x9002;
+pub(crate) const PC_AFTER_TRAP: u64 = 0;
+
+/// Makes every core run the instruction that was just written at `address`.
+///
+/// # Safety
+/// `address` is mapped.
+pub(crate) unsafe fn publish_code(address: u64) {
+    const RISCV_FLUSH_ICACHE: libc::c_long = 259;
+    // SAFETY: the call changes no memory.
+    unsafe { libc::syscall(RISCV_FLUSH_ICACHE, address, address + 2, 0u64) };
+}

@@ -65,3 +65,14 @@ macro_rules! detour {
     };
 }
 pub(crate) use detour;
+
+pub(crate) type Trap = u8;
+/// `int3`
+pub(crate) const TRAP: Trap = 0xcc;
+pub(crate) const PC_AFTER_TRAP: u64 = 1;
+
+/// Makes every core run the instruction that was just written at `address`.
+///
+/// # Safety
+/// `address` is mapped.
+pub(crate) unsafe fn publish_code(_address: u64) {}

@@ -1,5 +1,7 @@
 use super::support::Jdk;
+use crate::jfr::jfr;
 use crate::rig::count;
+use crate::support::assert_contains;
 
 const SITES: [&str; 2] = ["Allocs.main;Allocs.three;byte[]", "Allocs.main;Allocs.one;long[]"];
 
@@ -38,13 +40,43 @@ fn a_recording_has_allocations_and_live_objects() {
     }
 }
 
+/// With little of each kept for prefetching. On JDK 8, only C1 could take one unseen.
+const SMALL_TLABS: [&str; 6] = [
+    "-XX:TLABSize=8k",
+    "-XX:-ResizeTLAB",
+    "-XX:TieredStopAtLevel=1",
+    "-XX:AllocatePrefetchDistance=0",
+    "-XX:AllocatePrefetchStepSize=16",
+    "Tlabs",
+];
+
 #[test]
-fn jdk_8_refuses_alloc_and_runs_on() {
+fn tlabs_split_bytes_three_to_one_and_serve_alloc_on_jdk_8() {
+    for jdk in Jdk::since(8) {
+        let event = if jdk.version == 8 { "alloc=4k" } else { "alloc=4k,tlab" };
+        let (_, profile) = jdk.totals(event, &SMALL_TLABS);
+        let sites = ["Tlabs.main;Tlabs.three;byte[]_[i]", "Tlabs.main;Tlabs.one;long[]_[i]"];
+        jdk.assert_split(&profile, sites, [96 << 20, 32 << 20]);
+        assert_eq!(count(&profile, "Tlabs.main;Tlabs.large;java.lang.String[]_[k]"), 10 << 20);
+    }
+}
+
+#[test]
+fn a_recording_keeps_the_weights_of_samples_outside_tlabs() {
+    let Some(jdk) = Jdk::since(11).pop() else { return };
+    let agent = jdk.rig.agent_path("start,quiet,alloc=4k,tlab,file=out.jfr");
+    let run = jdk.run(&[&agent, "-XX:-UseTLAB", "Calls", "1000"]);
+    let printed = jfr(&run, "print --events jdk.ObjectAllocationOutsideTLAB", "out.jfr");
+    assert_contains(&printed, "weight = 4.0 kB");
+}
+
+#[test]
+fn live_is_refused_without_the_heap_sampler() {
     let Some(jdk) = Jdk::since(8).into_iter().find(|jdk| jdk.version == 8) else {
         return tierone_harness::lacks("JDK 8");
     };
-    let run = jdk.run(&[&jdk.rig.agent_path("start,alloc"), "Allocs"]);
-    assert!(run.stderr.contains("needs JDK 11"), "{}", run.stderr);
+    let run = jdk.run(&[&jdk.rig.agent_path("start,live"), "Early"]);
+    assert_contains(&run.stderr, "live needs the heap sampler of JDK 11");
 }
 
 #[test]

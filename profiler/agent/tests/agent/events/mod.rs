@@ -10,3 +10,4 @@ mod readers;
 mod support;
 mod virtual_threads;
 mod waiting;
+mod windows;
