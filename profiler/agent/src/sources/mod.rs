@@ -11,6 +11,7 @@ mod sampler;
 mod source;
 pub(crate) mod spans;
 mod subscription;
+mod traps;
 mod wall;
 
 pub(crate) use alloc::prepare as prepare_alloc;
@@ -28,11 +29,19 @@ pub(crate) fn start_hooked(
 ) -> Result<(), String> {
     let (events, vm) = (&options.events, jvm::get());
     let vm_for = |event| vm.ok_or_else(|| format!("The event {event} needs a running JVM"));
+    // First, so that nothing is recorded before its begin.
+    if let Some(window) = traps::start_window(&options.window)? {
+        sources.push(Box::new(window));
+    }
     if methods::is_wanted(options) {
         sources.push(Box::new(methods::start(vm_for("of a Java method")?, options)?));
     }
     if let Some(interval) = events.alloc {
-        sources.push(Box::new(alloc::start(vm_for("alloc")?, interval, options)?));
+        let vm = vm_for("alloc")?;
+        sources.push(match alloc::uses_heap_sampler(vm, options)? {
+            true => Box::new(alloc::start(vm, interval, options)?),
+            false => Box::new(traps::start_tlab(interval, options)?),
+        });
     }
     if let Some(interval) = events.lock {
         sources.push(Box::new(lock::start(vm_for("lock")?, interval)?));

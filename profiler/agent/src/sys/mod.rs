@@ -1,6 +1,7 @@
 //! Thin, safe wrappers of Linux.
 
 mod bell;
+pub(crate) mod breakpoint;
 pub(crate) mod clock;
 pub(crate) mod cpu;
 pub(crate) mod got;

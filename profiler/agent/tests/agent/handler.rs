@@ -10,7 +10,8 @@ use std::sync::OnceLock;
 use crate::rig::output_of;
 use crate::support::build_agent;
 
-const HANDLERS: [&str; 3] = ["timer::on_cpu_signal", "wall::on_wall_signal", "guard::on_fault"];
+const HANDLERS: [&str; 4] =
+    ["traps::on_trap", "timer::on_cpu_signal", "wall::on_wall_signal", "guard::on_fault"];
 
 /// Each is named after the function that it stands in for, and may call that.
 const HOOKS: [&str; 7] =
