@@ -20,6 +20,10 @@ pub(crate) fn ranges(
     frames: &[Frame],
     pool: &Pool,
 ) -> Result<Vec<Range<usize>>> {
+    // It throws nothing, and C2 crashes on a handler where it registers finalizers.
+    if method.is_root_constructor() {
+        return Ok(Vec::new());
+    }
     let (mut ranges, mut frames) = (Vec::<Range<usize>>::new(), frames.iter().peekable());
     let mut is_finished = !method.awaits_super();
     // Other objects that wait for a constructor. A call made while there is none is that on `this`.

@@ -50,7 +50,11 @@ impl<'a> Method<'a> {
 
     /// Whether `this` is unfinished when the method begins.
     pub(crate) fn awaits_super(&self) -> bool {
-        self.name == b"<init>" && self.class != b"java/lang/Object"
+        self.name == b"<init>" && !self.is_root_constructor()
+    }
+
+    pub(crate) fn is_root_constructor(&self) -> bool {
+        self.name == b"<init>" && self.class == b"java/lang/Object"
     }
 
     pub(crate) fn write(&self, new_code: Option<&[u8]>, out: &mut Vec<u8>) {

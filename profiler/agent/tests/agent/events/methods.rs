@@ -66,6 +66,16 @@ fn compiled_and_inlined_calls_are_counted() {
 }
 
 #[test]
+fn c2_compiles_the_timed_constructor_of_object() {
+    if let Some(jdk) = Jdk::since(8).first() {
+        let only = "-XX:CompileCommand=compileonly,java.lang.Object::<init>";
+        let flags = ["-Xcomp", "-XX:-TieredCompilation", only, "Calls", "1"];
+        let profile = calls(jdk, "trace=java.lang.Object.<init>", &flags);
+        assert_eq!(ending(&profile, "Calls$Base.<init>;java/lang/Object.<init>"), 3);
+    }
+}
+
+#[test]
 fn a_signature_picks_an_overload_and_an_interval_every_nth_call() {
     if let Some(jdk) = Jdk::since(8).pop() {
         let stack = "Calls.main;Calls.round;Calls$Shapes.overloaded";
@@ -164,7 +174,7 @@ fn real_programs_verify_and_run_with_probes_in_every_method() {
             }
             _ => sources.extend(["jdk.compiler", "java.base"].map(Into::into)),
         }
-        let mut arguments = vec!["-Xverify:all", "-XX:TieredStopAtLevel=1", "Links"];
+        let mut arguments = vec!["-Xverify:all", "Links"];
         arguments.extend(sources.iter().map(|it| it.to_str().unwrap()));
         let (plain, probed) =
             (jdk.rig.run(&arguments).succeeded(), run(jdk, EVERYTHING, &arguments));
