@@ -1,7 +1,7 @@
 use super::support::Jdk;
 use crate::jfr::jfr;
 use crate::rig::count;
-use crate::support::assert_contains;
+use crate::support::{assert_contains, rigs_of};
 
 const SITES: [&str; 2] = ["Allocs.main;Allocs.three;byte[]", "Allocs.main;Allocs.one;long[]"];
 
@@ -68,6 +68,17 @@ fn a_recording_keeps_the_weights_of_samples_outside_tlabs() {
     let run = jdk.run(&[&agent, "-XX:-UseTLAB", "Calls", "1000"]);
     let printed = jfr(&run, "print --events jdk.ObjectAllocationOutsideTLAB", "out.jfr");
     assert_contains(&printed, "weight = 4.0 kB");
+}
+
+#[test]
+fn a_late_start_on_jdk_8_says_what_it_misses() {
+    if std::env::var_os("TIERONE_JAVA_8").is_none() {
+        return tierone_harness::lacks("JDK 8");
+    }
+    let steps = "agent:start,alloc touch:64 agent:stop,file=out.collapsed";
+    let run = rigs_of(&[8], rig!())[0].script(steps).succeeded();
+    assert_contains(&run.stderr, "start this JVM with -XX:-FastTLABRefill");
+    assert_contains(&run.read("out.collapsed"), "Script.step;byte[]_[k] 1\n");
 }
 
 #[test]

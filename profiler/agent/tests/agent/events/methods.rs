@@ -111,6 +111,13 @@ fn the_java_api_starts_on_running_code_and_a_stop_restores_it() {
 }
 
 #[test]
+fn a_class_that_cannot_be_linked_spoils_no_other() {
+    let Some(jdk) = Jdk::since(8).pop() else { return };
+    let run = jdk.rig.run(["Restores", jdk.agent(), "broken"]).succeeded();
+    assert_contains(&run.stderr, "[WARN] Made2 is not profiled, as the JVM cannot link it");
+}
+
+#[test]
 fn an_attached_agent_rewrites_loaded_classes() {
     let steps =
         "agent:start,event=Script.first first:1 first:1 agent:stop,file=out.collapsed first:1";

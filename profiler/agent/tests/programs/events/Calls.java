@@ -65,9 +65,9 @@ public class Calls {
             return super.loadClass(name, resolve);
         }
 
-        static void run(byte[] bytes) throws Exception {
-            new Isolated().defineClass(null, bytes, 0, bytes.length).getMethod("run").invoke(null);
-        }
+        static Class<?> define(byte[] bytes) { return new Isolated().defineClass(null, bytes, 0, bytes.length); }
+
+        static void run(byte[] bytes) throws Exception { define(bytes).getMethod("run").invoke(null); }
     }
 
     /** A class of Java 1.4 with `public static void run()`, which has 300 locals. */

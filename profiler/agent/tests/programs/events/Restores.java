@@ -35,8 +35,24 @@ public class Restores {
         Calls.check(profiler.getSamples() == samples, profiler.getSamples() + " samples, not " + samples);
     }
 
+    /** A class that fails to verify is loaded among sound ones. */
+    static void withBrokenClass() throws Exception {
+        int pop = 87, exit = 177;
+        Class<?>[] classes = new Class<?>[5];
+        for (int i = 0; i < classes.length; i++) {
+            classes[i] = Calls.Isolated.define(Calls.assemble("Made" + i, 0, new int[] {i == 2 ? pop : 0}, exit));
+        }
+        profiler.execute0("start,event=Made*.run");
+        for (int i : new int[] {0, 1, 3, 4}) classes[i].getMethod("run").invoke(null);
+        expect(4);
+    }
+
     public static void main(String[] args) throws Exception {
         System.load(args[0]);
+        if (args.length > 1) {
+            withBrokenClass();
+            return;
+        }
         for (int round = 0; round < 2; round++) {
             callHot();
             profiler.start0("Restores.hot", 100, true);
