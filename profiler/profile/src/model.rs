@@ -170,6 +170,8 @@ pub enum Measure {
     Trace,
     /// Occurrences of a named event, such as `cache-misses`.
     Count(String),
+    /// Calls of the Java methods that this names.
+    Calls(String),
     /// The counts of a collapsed file, which does not say.
     Unknown,
 }
@@ -185,7 +187,7 @@ impl Measure {
             Self::NativeMemory => "Native memory profile",
             Self::NativeLock => "Native lock profile",
             Self::Trace => "Latency profile",
-            Self::Count(event) => event,
+            Self::Count(event) | Self::Calls(event) => event,
             Self::Unknown => "Flame Graph",
         }
     }
@@ -194,6 +196,7 @@ impl Measure {
         match self {
             Self::Cpu | Self::Wall | Self::Lock | Self::NativeLock | Self::Trace => "ns",
             Self::Alloc | Self::Live | Self::NativeMemory => "bytes",
+            Self::Calls(_) => "calls",
             Self::Count(_) | Self::Unknown => "total",
         }
     }

@@ -99,7 +99,7 @@ impl<'a> Tables<'a> {
             Measure::NativeMemory => "malloc",
             Measure::NativeLock => "nativelock",
             Measure::Trace => "trace",
-            Measure::Count(event) => event,
+            Measure::Count(event) | Measure::Calls(event) => event,
             Measure::Unknown => "samples",
         };
         let unit = match (counter, measure.unit()) {

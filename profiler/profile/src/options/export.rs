@@ -35,7 +35,7 @@ impl Events {
         let nanos = |time: Duration| time.as_nanos() as u64;
         let interval = |measure: &Measure| match measure {
             Measure::Cpu => self.interval.or(Some(nanos(Self::DEFAULT_CPU_INTERVAL))),
-            Measure::Count(_) => self.interval,
+            Measure::Count(_) | Measure::Calls(_) => self.interval,
             Measure::Wall => self.wall.map(nanos),
             Measure::Alloc => self.alloc,
             Measure::Lock => self.lock.map(nanos),

@@ -82,7 +82,7 @@ impl Events {
     pub fn measures(&self) -> Vec<Measure> {
         let cpu = self.cpu.as_ref().map(|event| match event {
             CpuEvent::Perf(name) if !name.ends_with("-clock") => Measure::Count(name.clone()),
-            CpuEvent::Method(name) => Measure::Count(name.clone()),
+            CpuEvent::Method(name) => Measure::Calls(name.clone()),
             _ => Measure::Cpu,
         });
         let alloc = if self.live { Measure::Live } else { Measure::Alloc };

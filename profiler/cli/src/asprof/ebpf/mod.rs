@@ -12,7 +12,7 @@ use export::Export;
 use finder::{Finder, label};
 use output::Output;
 use tierone_ebpf::{Report, Sampler};
-use tierone_profile::options::{CStack, CpuEvent, Events, Options};
+use tierone_profile::options::{CStack, CpuEvent, Events, Features, Options, RateLimits, Window};
 
 use crate::args::Request;
 use crate::jvm::{self, Process, STARTUP};
@@ -95,6 +95,16 @@ fn check(request: &Request, options: &Options) -> Result<()> {
         SHORTEST_INTERVAL.as_micros()
     );
     ensure!(options.jfr_sync.is_none(), "--jfrsync needs the agent: {}", agent_command());
+    let of_the_agent = [
+        ("--begin, --end or --ttsp", options.window != Window::default()),
+        ("--target-cpu", options.target_cpu.is_some()),
+        ("-F, --sched or --record-cpu", options.features != Features::default()),
+        ("--ratelimit", options.rate_limits != RateLimits::default()),
+        ("--memlimit", options.memory_limit.is_some()),
+    ];
+    if let Some((flag, _)) = of_the_agent.iter().find(|(_, is_given)| *is_given) {
+        bail!("{flag} needs the agent: {}", agent_command());
+    }
     if options.cstack == CStack::Vmx {
         say!("[WARN] With --ebpf, native frames between Java frames are not found: using vm");
     }

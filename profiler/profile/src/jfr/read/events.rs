@@ -26,25 +26,28 @@ pub(super) enum Source {
     Trace,
     /// The trace ids of the next event.
     Context,
+    /// The bytes or nanoseconds that the next event stands for.
+    Weight,
 }
 
-/// Each event type, and the field that holds its total. Of two, the later counts where it exists.
-const SOURCES: [(&str, Source, &str); 15] = [
+/// Each event type, and the field that holds its total.
+const SOURCES: [(&str, Source, &str); 16] = [
     ("jdk.ExecutionSample", Source::Execution, ""),
     ("jdk.NativeMethodSample", Source::InNative, ""),
     ("jdk.CPUTimeSample", Source::CpuTime, ""),
     ("profiler.WallClockSample", Source::Wall, "samples"),
     ("jdk.ObjectAllocationInNewTLAB", Source::Alloc, "tlabSize"),
     ("jdk.ObjectAllocationSample", Source::Alloc, "weight"),
-    ("jdk.ObjectAllocationOutsideTLAB", Source::AllocOutsideTlab, "allocationSize|weight"),
-    ("profiler.LiveObject", Source::Live, "allocationSize|weight"),
-    ("jdk.JavaMonitorEnter", Source::Lock, "duration|weight"),
-    ("jdk.ThreadPark", Source::Lock, "duration|weight"),
-    ("profiler.Malloc", Source::Malloc, "size|weight"),
+    ("jdk.ObjectAllocationOutsideTLAB", Source::AllocOutsideTlab, "allocationSize"),
+    ("profiler.LiveObject", Source::Live, "allocationSize"),
+    ("jdk.JavaMonitorEnter", Source::Lock, "duration"),
+    ("jdk.ThreadPark", Source::Lock, "duration"),
+    ("profiler.Malloc", Source::Malloc, "size"),
     ("profiler.Free", Source::Free, ""),
-    ("profiler.NativeLock", Source::NativeLock, "duration|weight"),
+    ("profiler.NativeLock", Source::NativeLock, "duration"),
     ("jdk.MethodTrace", Source::Trace, "duration"),
     ("profiler.TraceContext", Source::Context, ""),
+    ("profiler.SampleWeight", Source::Weight, "weight"),
 ];
 
 impl Source {
@@ -60,13 +63,14 @@ impl Source {
             Self::Malloc | Self::Free => Selection::NativeMemory,
             Self::NativeLock => Selection::NativeLock,
             Self::Trace => Selection::Trace,
-            Self::Context => return None,
+            Self::Context | Self::Weight => return None,
         })
     }
 
     fn is_wanted(self, query: &Query) -> bool {
         match (self, query.selection) {
             (Self::Context, _) => query.trace_id.is_some(),
+            (Self::Weight, _) => true,
             (Self::Free, _) if query.leaks.is_none() => false,
             // Its state decides, once the pools say what the states are.
             (Self::Execution, Selection::Wall) => true,
@@ -126,6 +130,8 @@ struct Decoder {
     source: Source,
     plan: Option<Plan>,
     values: Values,
+    /// Takes the place of the total in `values`.
+    given_weight: Option<u64>,
     seen: bool,
 }
 
@@ -145,6 +151,7 @@ fn decoders(schema: &Schema, query: &Query) -> Map<u64, Option<Decoder>> {
             source,
             plan: source.is_wanted(query).then(|| schema.plan(declared, &fields)),
             values: Values::default(),
+            given_weight: None,
             seen: false,
         })
     };
@@ -168,10 +175,16 @@ impl Events {
             || scope.busy.is_some()
             || timeline.is_some()
             || query.leaks.is_some();
+        let mut next_weight = None;
         events.pool_records = chunk.events(input, &mut decoders, |input, decoder| {
             decoder.seen = true;
+            decoder.given_weight = next_weight.take();
             let Some(plan) = &decoder.plan else { return Ok(()) };
             schema.values(input, plan, &mut decoder.values)?;
+            if decoder.source == Source::Weight {
+                next_weight = Some(decoder.weight(chunk).total);
+                return Ok(());
+            }
             if let Some(request) = &mut request {
                 let [time, _, thread, key, ..] = decoder.values.ints;
                 if decoder.source == Source::Context {
@@ -200,8 +213,9 @@ impl Events {
         scope: &Scope,
         mut timeline: Option<&mut Timeline>,
     ) {
-        let [start, _, thread, _, size, address, span, ..] = decoder.values.ints;
+        let [start, _, thread, _, _, address, span, ..] = decoder.values.ints;
         let (site, weight) = (decoder.site(query), decoder.weight(chunk));
+        let size = weight.total;
         let (time, span) = (chunk.header.time(start), chunk.header.nanos(span as i64));
         let window = scope.window.unwrap_or((i64::MIN, i64::MAX));
         let Some(ticks) = Ticks::new(time, span, weight.samples).within(window) else { return };
@@ -256,6 +270,6 @@ impl Decoder {
             }
             _ => (1, total),
         };
-        Weight { samples, total }
+        Weight { samples, total: self.given_weight.unwrap_or(total) }
     }
 }

@@ -76,6 +76,21 @@ pub enum Kind {
 /// How JFR says that a time is absent.
 const NO_TIME: u64 = i64::MIN as u64;
 
+impl Kind {
+    /// The bytes or nanoseconds that the event's own fields give, if it may stand for more.
+    fn own_weight(self) -> Option<u64> {
+        match self {
+            Self::Alloc { size, tlab_size: 0, .. }
+            | Self::Live { size, .. }
+            | Self::Malloc { size, .. } => Some(size),
+            Self::Monitor { duration, .. }
+            | Self::Park { duration, .. }
+            | Self::NativeLock { duration, .. } => Some(duration),
+            _ => None,
+        }
+    }
+}
+
 impl Event {
     pub(super) fn write(
         &self,
@@ -86,6 +101,10 @@ impl Event {
     ) {
         let (time, tid) = (clock.ticks(self.time), u64::from(self.tid));
         pools.threads.add(self.tid);
+        if let Some((weight, _)) = weight.zip(self.kind.own_weight()).filter(|(it, own)| it != own)
+        {
+            out.record(ids.of(Type::SampleWeight), |out| out.ints(&[time, weight]));
+        }
         let stack = self.stack.inspect(|&id| pools.stacks.add(id)).map_or(0, key);
         let mut class_key = |id| {
             pools.classes.add(ClassRef::Object(id));
@@ -104,40 +123,31 @@ impl Event {
             Kind::Wall { state, samples, span } => {
                 put(Type::WallClockSample, None, &[state as u64, samples.into(), clock.span(span)])
             }
-            Kind::Alloc { class, size, tlab_size: 0 } => put(
-                Type::AllocationOutsideTlab,
-                None,
-                &[class_key(class), size, weight.unwrap_or(size)],
-            ),
+            Kind::Alloc { class, size, tlab_size: 0 } => {
+                put(Type::AllocationOutsideTlab, None, &[class_key(class), size])
+            }
             Kind::Alloc { class, size, tlab_size } => {
                 put(Type::AllocationInNewTlab, None, &[class_key(class), size, tlab_size])
             }
             Kind::Live { class, size, allocated } => {
-                let allocated = clock.ticks(allocated);
-                put(
-                    Type::LiveObject,
-                    None,
-                    &[class_key(class), size, allocated, weight.unwrap_or(size)],
-                );
+                put(Type::LiveObject, None, &[class_key(class), size, clock.ticks(allocated)])
             }
             Kind::Monitor { class, duration, address } => {
-                let weight = clock.span(weight.unwrap_or(duration));
-                put(Type::MonitorEnter, Some(duration), &[class_key(class), 0, address, weight])
+                put(Type::MonitorEnter, Some(duration), &[class_key(class), 0, address])
             }
             Kind::Park { class, duration, timeout, address } => {
                 let timeout = if timeout == 0 { NO_TIME } else { timeout };
-                let weight = clock.span(weight.unwrap_or(duration));
-                let rest = [class_key(class), timeout, NO_TIME, address, weight];
-                put(Type::ThreadPark, Some(duration), &rest);
+                put(
+                    Type::ThreadPark,
+                    Some(duration),
+                    &[class_key(class), timeout, NO_TIME, address],
+                );
             }
-            Kind::Malloc { address, size } => {
-                put(Type::Malloc, None, &[address, size, weight.unwrap_or(size)])
-            }
+            Kind::Malloc { address, size } => put(Type::Malloc, None, &[address, size]),
             Kind::Free { address } => put(Type::Free, None, &[address]),
             Kind::Tick { state } => put(Type::ExecutionSample, None, &[state as u64]),
             Kind::NativeLock { duration, address } => {
-                let weight = clock.span(weight.unwrap_or(duration));
-                put(Type::NativeLock, Some(duration), &[address, weight])
+                put(Type::NativeLock, Some(duration), &[address])
             }
             // The method is left null: stacks are named only when they are flushed.
             Kind::MethodTrace { duration } => put(Type::MethodTrace, Some(duration), &[0]),

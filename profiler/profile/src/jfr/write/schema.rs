@@ -29,6 +29,7 @@ pub(super) enum Type {
     UserEvent = 124,
     ProcessSample = 125,
     TraceContext = 160,
+    SampleWeight = 161,
     Boolean = 400,
     Int,
     Long,
@@ -150,7 +151,8 @@ const fn event(label: &'static str) -> Role {
     Role::Event { label }
 }
 
-/// Some readers decode by position, so fields keep async-profiler's order, and ours come last.
+/// async-profiler's reader decodes its events by position, and takes whatever follows the last field
+/// for the next event. So those keep exactly its fields, and what we add is an event of its own.
 #[rustfmt::skip]
 pub(super) const TYPES: &[(Type, &str, Role, Fields)] = &[
     (Type::Boolean, "boolean", Role::Data, &[]),
@@ -203,21 +205,21 @@ pub(super) const TYPES: &[(Type, &str, Role, Fields)] = &[
     (Type::AllocationInNewTlab, "jdk.ObjectAllocationInNewTLAB", event("Allocation in new TLAB"),
         &[START, THREAD, STACK, OBJECT, SIZE, ("tlabSize", BYTES)]),
     (Type::AllocationOutsideTlab, "jdk.ObjectAllocationOutsideTLAB", event("Allocation outside TLAB"),
-        &[START, THREAD, STACK, OBJECT, SIZE, ("weight", BYTES)]),
+        &[START, THREAD, STACK, OBJECT, SIZE]),
     (Type::LiveObject, "profiler.LiveObject", event("Live Object"),
-        &[START, THREAD, STACK, OBJECT, SIZE, ("allocationTime", TIME), ("weight", BYTES)]),
+        &[START, THREAD, STACK, OBJECT, SIZE, ("allocationTime", TIME)]),
     (Type::MonitorEnter, "jdk.JavaMonitorEnter", event("Java Monitor Blocked"),
         &[START, DURATION, THREAD, STACK, ("monitorClass", Pooled(Type::Class)),
-          ("previousOwner", Pooled(Type::Thread)), ADDRESS, ("weight", SPAN)]),
+          ("previousOwner", Pooled(Type::Thread)), ADDRESS]),
     (Type::ThreadPark, "jdk.ThreadPark", event("Java Thread Park"),
         &[START, DURATION, THREAD, STACK, ("parkedClass", Pooled(Type::Class)),
           ("timeout", Quantity(Type::Timespan, Some("NANOSECONDS"))),
-          ("until", DATE), ADDRESS, ("weight", SPAN)]),
+          ("until", DATE), ADDRESS]),
     (Type::Malloc, "profiler.Malloc", event("Native Allocation"),
-        &[START, THREAD, STACK, ADDRESS, ("size", BYTES), ("weight", BYTES)]),
+        &[START, THREAD, STACK, ADDRESS, ("size", BYTES)]),
     (Type::Free, "profiler.Free", event("Native Deallocation"), &[START, THREAD, STACK, ADDRESS]),
     (Type::NativeLock, "profiler.NativeLock", event("Native Lock"),
-        &[START, DURATION, THREAD, STACK, ADDRESS, ("weight", SPAN)]),
+        &[START, DURATION, THREAD, STACK, ADDRESS]),
     (Type::MethodTrace, "jdk.MethodTrace", event("Method Trace"),
         &[START, DURATION, THREAD, STACK, ("method", Pooled(Type::Method))]),
     (Type::Span, "profiler.Span", event("Span"), &[START, DURATION, THREAD, ("tag", Pooled(Type::String))]),
@@ -226,6 +228,7 @@ pub(super) const TYPES: &[(Type, &str, Role, Fields)] = &[
     (Type::TraceContext, "profiler.TraceContext", event("Trace Context of a Sample"),
         &[START, THREAD, ("traceId", Pooled(Type::String)), ("spanId", Pooled(Type::String))]),
     (Type::Window, "profiler.Window", event("Profiling Window"), &[START, DURATION, THREAD]),
+    (Type::SampleWeight, "profiler.SampleWeight", event("Weight of the Next Sample"), &[START, ("weight", Plain(Type::Long))]),
     (Type::ActiveSetting, "jdk.ActiveSetting", event("Recording Setting"),
         &[START, ("id", Plain(Type::Long)), ("name", TEXT), VALUE]),
 
