@@ -11,7 +11,7 @@ use crate::jvm::jvmti;
 use crate::jvm::{self, Stubs};
 use crate::record::store::{Id, Store};
 use crate::record::{self, Label};
-use crate::sys::process;
+use crate::sys::{hook_names, process};
 
 /// A long recording forgets its frames past this, and names them again.
 const MAX_REMEMBERED: usize = 1 << 20;
@@ -118,7 +118,13 @@ impl Names {
 
     fn label(&mut self, label: Label) -> Frame {
         let name = match label {
-            Label::Code(code) => return native(self.symbols.resolve(code), &mut self.methods),
+            Label::Code(code) => {
+                return {
+                    let symbol = self.symbols.resolve(code);
+                    let name = hook_names::get(code).unwrap_or(symbol.name);
+                    native(Symbol { name, ..symbol }, &mut self.methods)
+                };
+            }
             Label::Overflow => return self.marker("storage_overflow"),
             Label::CompileTask => return self.marker("unknown"),
             Label::Cpu(cpu) if self.is_for_jfr => format!("CPU-{cpu}"),

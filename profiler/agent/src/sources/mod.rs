@@ -4,6 +4,7 @@ mod alloc;
 mod cpu;
 mod lock;
 mod lookups;
+mod nativelock;
 mod nativemem;
 mod patches;
 mod sampler;
@@ -39,7 +40,11 @@ pub(crate) fn start_hooked(
     if let Some(vm) = vm.filter(|_| options.keeps_times()) {
         sources.push(Box::new(spans::start(vm, !options.export.is_on())));
     }
-    sources.push(Box::new(lookups::start(events.native_memory.is_some())));
+    if let Some(interval) = events.native_lock {
+        sources.push(Box::new(nativelock::start(interval)));
+    }
+    let hooks_libraries = events.native_memory.is_some() || events.native_lock.is_some();
+    sources.push(Box::new(lookups::start(hooks_libraries)));
     Ok(())
 }
 
@@ -62,12 +67,13 @@ pub(crate) fn start_signalled(
 pub(crate) fn abandon() {
     lookups::disable();
     nativemem::disable();
+    nativelock::disable();
 }
 
 /// What the action `list` prints.
 pub(crate) fn list() -> String {
     let mut text = String::from("Basic events:\n");
-    for name in ["cpu", "alloc", "nativemem", "lock", "wall", "itimer", "ctimer"] {
+    for name in ["cpu", "alloc", "nativemem", "lock", "nativelock", "wall", "itimer", "ctimer"] {
         text += &format!("  {name}\n");
     }
     let available: String = cpu::perf_events().map(|name| format!("  {name}\n")).collect();

@@ -6,6 +6,7 @@ pub(crate) mod cpu;
 pub(crate) mod got;
 pub(crate) mod guard;
 pub(crate) mod heap;
+pub(crate) mod hook_names;
 pub(crate) mod log;
 mod mapping;
 pub(crate) mod process;

@@ -4,6 +4,7 @@ mod embedding;
 mod harm;
 mod heap;
 mod jmh;
+mod native_locks;
 mod native_memory;
 mod readers;
 mod support;
