@@ -8,19 +8,15 @@ use std::ffi::{c_char, c_void};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::nativemem;
 use super::patches::Patches;
 use super::source::Source;
+use super::{nativelock, nativemem};
 use crate::sys::got::Hook;
 use crate::sys::{cpu, process};
 
 // SAFETY: the hook has `dlsym`'s signature.
-static PATCHES: Patches = unsafe {
-    Patches::new(|| {
-        let (original, replacement) = (libc::dlsym as *const (), dlsym as *const ());
-        vec![Hook { name: c"dlsym", original: original as u64, replacement: replacement as u64 }]
-    })
-};
+static PATCHES: Patches =
+    unsafe { Patches::new(|| vec![Hook::new(c"dlsym", libc::dlsym as _, dlsym as _)]) };
 static IS_ON: AtomicBool = AtomicBool::new(false);
 
 pub(super) struct Lookups;
@@ -61,6 +57,7 @@ extern "C" fn before_lookup() -> *const () {
     if IS_ON.load(Relaxed) && !IS_INSIDE.replace(true) {
         process::get().native.refresh();
         nativemem::hook_new_libraries();
+        nativelock::hook_new_libraries();
         PATCHES.catch_up();
         IS_INSIDE.set(false);
     }

@@ -15,6 +15,12 @@ pub(crate) struct Hook {
     pub replacement: u64,
 }
 
+impl Hook {
+    pub fn new(name: &'static CStr, original: *const (), replacement: *const ()) -> Self {
+        Self { name, original: original as u64, replacement: replacement as u64 }
+    }
+}
+
 /// Keeps a library loaded. Making one waits until the loader has finished with that library.
 struct Pin(NonNull<c_void>);
 

@@ -1,4 +1,4 @@
-//! Follows every call that the signal handlers and the allocator's hooks can make, in the optimized
+//! Follows every call that the signal handlers and the hooks on libc can make, in the optimized
 //! library's machine code. That covers the paths which no test run takes. `TIERONE_RELEASE_AGENT`
 //! names such libraries, of any CPU and separated by colons, to check in place of a new build.
 
@@ -15,6 +15,13 @@ const HANDLERS: [&str; 3] = ["timer::on_cpu_signal", "wall::on_wall_signal", "gu
 /// Each is named after the function that it stands in for, and may call that.
 const HOOKS: [&str; 7] =
     ["malloc", "calloc", "realloc", "memalign", "aligned_alloc", "posix_memalign", "free"];
+
+/// Each with the functions that it may call, which take the caller's lock.
+const LOCK_HOOKS: [(&str, [&str; 2]); 3] = [
+    ("mutex_lock", ["pthread_mutex_timedlock", "pthread_mutex_lock"]),
+    ("read_lock", ["pthread_rwlock_tryrdlock", "pthread_rwlock_rdlock"]),
+    ("write_lock", ["pthread_rwlock_trywrlock", "pthread_rwlock_wrlock"]),
+];
 
 /// All that a handler may use from other libraries. None of it allocates or locks.
 const SAFE_IMPORTS: &[&str] = &[
@@ -173,7 +180,7 @@ impl Library {
     }
 
     /// A chain of calls from `root` to each thing that a handler must not reach.
-    fn violations(&self, root: &str, own_import: &str) -> Vec<String> {
+    fn violations(&self, root: &str, own_imports: &[&str]) -> Vec<String> {
         let (&start, _) = (self.functions.iter().find(|(_, it)| it.name.ends_with(root)))
             .unwrap_or_else(|| panic!("the library has no {root}"));
         let mut seen = std::collections::BTreeSet::from([Node::Own(start)]);
@@ -186,7 +193,7 @@ impl Library {
                 match callee {
                     _ if LANDING_PADS.iter().any(|it| name.contains(it)) => {}
                     Node::Import(_)
-                        if SAFE_IMPORTS.contains(&name.as_str()) || name == own_import => {}
+                        if SAFE_IMPORTS.iter().chain(own_imports).any(|it| *it == name) => {}
                     Node::Own(address) if !FORBIDDEN.iter().any(|it| name.contains(it)) => {
                         waiting.push_back((address, chain))
                     }
@@ -202,18 +209,21 @@ impl Library {
 fn handlers_and_hooks_cannot_allocate_lock_wait_panic_or_touch_thread_locals() {
     for agent in release_agents() {
         let Some(library) = Library::read(agent) else { continue };
-        let of_handlers = HANDLERS.iter().flat_map(|it| library.violations(it, ""));
-        let of_hooks = HOOKS.iter().flat_map(|it| library.violations(&format!("hooks::{it}"), it));
-        let violations: Vec<_> = of_handlers.chain(of_hooks).collect();
+        let of_handlers = HANDLERS.iter().flat_map(|it| library.violations(it, &[]));
+        let of_hook =
+            |name, imports: &[&str]| library.violations(&format!("hooks::{name}"), imports);
+        let of_hooks = HOOKS.iter().flat_map(|name| of_hook(name, &[name]));
+        let of_locks = LOCK_HOOKS.iter().flat_map(|(name, imports)| of_hook(name, imports));
+        let violations: Vec<_> = of_handlers.chain(of_hooks).chain(of_locks).collect();
         assert!(violations.is_empty(), "{agent:?}:\n{}", violations.join("\n"));
 
         // Commands do all of these things, so the search must find them there.
-        let found = library.violations("Agent_OnAttach", "").join("\n");
+        let found = library.violations("Agent_OnAttach", &[]).join("\n");
         for kind in ["malloc", "lock_contended", "panic_bounds_check", "[dynamic call]"] {
             assert!(found.contains(kind), "{agent:?}: the search is blind to {kind}");
         }
         // arm64 reaches a thread-local variable through a pointer.
-        let found = library.violations("lookups::before_lookup", "");
+        let found = library.violations("lookups::before_lookup", &[]);
         let is_direct = |it: &&String| it.matches("->").count() == 1;
         let is_local =
             |it: &String| it.ends_with("__tls_get_addr") || it.ends_with("[dynamic call]");

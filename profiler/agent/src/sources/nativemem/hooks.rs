@@ -1,7 +1,7 @@
 //! Stand-ins for the allocator's functions. They may be called at any time, even after a stop,
 //! and must not allocate, lock, wait or change `errno`.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::io;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU8;
@@ -27,19 +27,14 @@ static SAMPLER: Sampler = Sampler::new();
 static SAMPLED: OnceLock<Blocks> = OnceLock::new();
 
 pub(super) fn all() -> Vec<Hook> {
-    let hook = |name: &'static CStr, original: *const (), replacement: *const ()| Hook {
-        name,
-        original: original as u64,
-        replacement: replacement as u64,
-    };
     vec![
-        hook(c"malloc", libc::malloc as _, malloc as _),
-        hook(c"calloc", libc::calloc as _, calloc as _),
-        hook(c"realloc", libc::realloc as _, realloc as _),
-        hook(c"memalign", libc::memalign as _, memalign as _),
-        hook(c"aligned_alloc", libc::aligned_alloc as _, aligned_alloc as _),
-        hook(c"posix_memalign", libc::posix_memalign as _, posix_memalign as _),
-        hook(c"free", libc::free as _, free as _),
+        Hook::new(c"malloc", libc::malloc as _, malloc as _),
+        Hook::new(c"calloc", libc::calloc as _, calloc as _),
+        Hook::new(c"realloc", libc::realloc as _, realloc as _),
+        Hook::new(c"memalign", libc::memalign as _, memalign as _),
+        Hook::new(c"aligned_alloc", libc::aligned_alloc as _, aligned_alloc as _),
+        Hook::new(c"posix_memalign", libc::posix_memalign as _, posix_memalign as _),
+        Hook::new(c"free", libc::free as _, free as _),
     ]
 }
 
