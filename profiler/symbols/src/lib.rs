@@ -26,7 +26,7 @@ use tierone_unwind::{Cpu, Cursor, Memory, NativeUnwinder};
 pub use code_id::CodeId;
 pub use elf::imports::Import;
 pub use modules::Library;
-pub use naming::{Symbol, SymbolKind, Symbolizer};
+pub use naming::{Definition, Symbol, SymbolKind, Symbolizer, use_kernel_symbols};
 
 use modules::{Modules, Process};
 use step::Stepper;

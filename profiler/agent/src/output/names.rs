@@ -119,11 +119,9 @@ impl Names {
     fn label(&mut self, label: Label) -> Frame {
         let name = match label {
             Label::Code(code) => {
-                return {
-                    let symbol = self.symbols.resolve(code);
-                    let name = hook_names::get(code).unwrap_or(symbol.name);
-                    native(Symbol { name, ..symbol }, &mut self.methods)
-                };
+                let symbol = self.symbols.resolve(code);
+                let name = hook_names::get(code).unwrap_or(symbol.name);
+                return native(Symbol { name, ..symbol }, &mut self.methods);
             }
             Label::Overflow => return self.marker("storage_overflow"),
             Label::CompileTask => return self.marker("unknown"),

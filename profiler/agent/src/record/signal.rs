@@ -45,6 +45,19 @@ impl Slot {
         }
     }
 
+    /// Counts a point that the thread has passed. It has moved since the last, so it needs no rest.
+    pub fn sample_point(
+        &mut self,
+        context: Context,
+        kernel: impl Iterator<Item = u64>,
+        weight: Weight,
+    ) {
+        if let Some(stack) = self.walk_interrupted(context, true, kernel) {
+            self.commit(&stack, weight, Event::Execution);
+        }
+        *self.rest() = None;
+    }
+
     fn resting_stack(&mut self) -> Option<Captured> {
         let Rest { stack, until } = (*self.rest())?;
         let time = clock::now();

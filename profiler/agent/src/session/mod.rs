@@ -109,6 +109,9 @@ fn tick() -> bool {
     if let Err(error) = shielded(|| profiler.tick()) {
         log::error(&error);
     }
+    if !profiler.is_running() {
+        sources::hang_up();
+    }
     profiler.is_running()
 }
 

@@ -14,7 +14,7 @@ mod subscription;
 mod wall;
 
 pub(crate) use alloc::prepare as prepare_alloc;
-pub(crate) use cpu::{thread_ends, thread_started};
+pub(crate) use cpu::{hang_up, thread_ends, thread_started};
 pub(crate) use source::Source;
 use tierone_profile::options::Options;
 
@@ -54,6 +54,7 @@ pub(crate) fn start_signalled(
     sources: &mut Vec<Box<dyn Source>>,
 ) -> Result<Option<String>, String> {
     let events = &options.events;
+    cpu::refuse_unfit(options)?;
     let cpu = events.cpu.as_ref().map(|event| cpu::start(event, options));
     let (source, engine) = cpu.transpose()?.unzip();
     sources.extend(source);

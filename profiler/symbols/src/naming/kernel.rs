@@ -1,12 +1,22 @@
 //! The kernel's symbols.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Seek};
+use std::sync::{Mutex, PoisonError};
 
 use super::table::{Builder, Table};
 
+static GIVEN: Mutex<Option<File>> = Mutex::new(None);
+
+/// Names the kernel's frames from a `/proc/kallsyms` that a more privileged process has opened.
+pub fn use_kernel_symbols(file: File) {
+    *GIVEN.lock().unwrap_or_else(PoisonError::into_inner) = Some(file);
+}
+
 pub(super) fn load() -> Table {
-    match File::open("/proc/kallsyms") {
+    let given = GIVEN.lock().unwrap_or_else(PoisonError::into_inner);
+    let rewound = |mut file: &File| file.rewind().and_then(|()| file.try_clone());
+    match given.as_ref().map_or_else(|| File::open("/proc/kallsyms"), rewound) {
         Ok(file) => parse(BufReader::with_capacity(1 << 16, file)),
         Err(_) => Builder::default().finish(),
     }

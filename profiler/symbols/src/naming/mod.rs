@@ -4,6 +4,7 @@ mod debug_file;
 mod demangle;
 mod kernel;
 mod plt;
+mod search;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,8 @@ use crate::elf::dynamic::Dynamic;
 use crate::elf::file::{DiskFile, ElfFile};
 use crate::modules::{Library, Module};
 use crate::{CodeId, Native};
+pub use kernel::use_kernel_symbols;
+pub use search::Definition;
 use table::Table;
 
 /// A function's name and origin.
@@ -106,12 +109,7 @@ impl<N: Deref<Target = Native>> Symbolizer<N> {
     fn load(&self, index: usize, module: &Module) -> Table {
         let process = &self.native.modules.process;
         let code = &module.layout.code;
-        let open = || DiskFile::open(&process.reach(&module.path)).map(Arc::new);
-        let file = self
-            .native
-            .modules
-            .kept_file(index)
-            .or_else(|| module.path.is_absolute().then(open)?);
+        let file = file_of(&self.native, index, module);
         let elf = (file.as_deref().and_then(ElfFile::parse)).filter(|elf| is_same(module, elf));
 
         let mut table = table::Builder::default();
@@ -142,6 +140,11 @@ impl<N: Deref<Target = Native>> Symbolizer<N> {
         let symbols = Dynamic::read(&image, layout, library.bias())?.symbols(&image)?;
         table.add_symbols(&image, &symbols, &layout.code)
     }
+}
+
+fn file_of(native: &Native, index: usize, module: &Module) -> Option<Arc<DiskFile>> {
+    let open = || DiskFile::open(&native.modules.process.reach(&module.path)).map(Arc::new);
+    native.modules.kept_file(index).or_else(|| module.path.is_absolute().then(open)?)
 }
 
 /// Whether the file is still the one that was loaded. An upgrade may have replaced it.

@@ -3,6 +3,7 @@
 
 use std::ffi::c_void;
 
+pub(crate) mod calls;
 #[cfg_attr(target_arch = "x86_64", path = "x64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "arm64.rs")]
 #[cfg_attr(target_arch = "riscv64", path = "riscv64.rs")]
