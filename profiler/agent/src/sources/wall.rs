@@ -4,6 +4,8 @@
 //! walked from outside. Any other sleeper is signalled once for each sleep, and its stack is then
 //! counted again until it uses CPU time.
 
+mod fragile;
+
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
 use std::mem;
@@ -13,49 +15,23 @@ use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use fragile::is_fragile;
 use tierone_profile::jfr::ThreadState;
 use tierone_profile::options::Options;
 
+use super::cpu::signal_in_use;
 use super::source::{MIN_INTERVAL_NANOS, Source, at_least};
 use crate::jvm::threads;
 use crate::record::store::Queue;
 use crate::record::{self, Captured, Event, Slot};
 use crate::sys::clock;
-use crate::sys::cpu::{self, Context};
+use crate::sys::cpu::Context;
 use crate::sys::guard;
-use crate::sys::process;
-use crate::sys::thread::{self, Activity, Syscall, Tid};
+use crate::sys::thread::{self, Activity, Tid};
 use crate::sys::{Bell, signal};
 
 /// For how long the ticks of a sleeping thread may share one JFR event.
 const JFR_BATCH_NANOS: u64 = 1_000_000_000;
-
-/// Calls that SA_RESTART does not restart: always, or when their socket has a time limit.
-const FRAGILE_SYSCALLS: &[libc::c_long] = &[
-    libc::SYS_ppoll,
-    libc::SYS_pselect6,
-    libc::SYS_epoll_pwait,
-    libc::SYS_epoll_pwait2,
-    libc::SYS_io_getevents,
-    libc::SYS_io_uring_enter,
-    libc::SYS_nanosleep,
-    libc::SYS_clock_nanosleep,
-    libc::SYS_restart_syscall,
-    libc::SYS_rt_sigsuspend,
-    libc::SYS_rt_sigtimedwait,
-    libc::SYS_semop,
-    libc::SYS_semtimedop,
-    libc::SYS_msgrcv,
-    libc::SYS_msgsnd,
-    libc::SYS_accept,
-    libc::SYS_accept4,
-    libc::SYS_connect,
-    libc::SYS_recvfrom,
-    libc::SYS_recvmsg,
-    libc::SYS_recvmmsg,
-    libc::SYS_sendto,
-    libc::SYS_sendmsg,
-];
 
 /// A signalled thread's stack, and how often the thread had slept by then.
 #[derive(Clone, Copy)]
@@ -95,11 +71,18 @@ impl Wall {
         let fresh = Queue::new(1 << 14).map_err(failed)?;
         let answers = ANSWERS.get_or_init(|| fresh);
         answers.drain(drop);
-        let signal = signal::handle_samples(libc::SIGVTALRM, &signal::SPARE, on_wall_signal)?;
+        // A single number in `signal` is the CPU event's, if there is one.
+        let (signals, taken) = (options.signals, signal_in_use());
+        let chosen = signals.wall.or(signals.cpu.filter(|_| taken.is_none()));
+        let mut candidates = signal::candidates(libc::SIGVTALRM, chosen)?;
+        candidates.retain(|signal| Some(*signal) != taken);
+        let signal = signal::handle_samples(&candidates, on_wall_signal)?;
+        let no_batch = options.events.no_batch;
+        let is_batched = options.keeps_times() && !no_batch;
         let sampler = Sampler {
             signal,
-            interval,
-            batch_nanos: if options.keeps_times() { JFR_BATCH_NANOS } else { 0 },
+            pace: Pace { interval, no_batch },
+            batch_nanos: if is_batched { JFR_BATCH_NANOS } else { 0 },
             filter: options.thread_filter.clone(),
             answers,
             watched: BTreeMap::new(),
@@ -123,9 +106,16 @@ impl Source for Wall {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Pace {
+    interval: u64,
+    /// Whether each tick is an event of its own.
+    no_batch: bool,
+}
+
 struct Sampler {
     signal: c_int,
-    interval: u64,
+    pace: Pace,
     batch_nanos: u64,
     filter: Option<Vec<RangeInclusive<Tid>>>,
     answers: &'static Queue<Answer>,
@@ -159,7 +149,7 @@ impl Sampler {
     fn run(mut self, stop: &Bell) {
         let _faults = guard::unblock_faults();
         let own = thread::current();
-        let mut due = clock::now().saturating_add(self.interval);
+        let mut due = clock::now().saturating_add(self.pace.interval);
         let mut cpu_time = 0;
         loop {
             // With many threads and a short interval, resting keeps us to a third of a core.
@@ -173,14 +163,14 @@ impl Sampler {
                 continue;
             };
             // Ticks that we slept through still count, so that samples add up to the time.
-            let ticks = 1 + late / self.interval;
-            due = due.saturating_add(ticks * self.interval);
+            let ticks = 1 + late / self.pace.interval;
+            due = due.saturating_add(ticks * self.pace.interval);
             self.take_answers();
             self.tick(own, u32::try_from(ticks).unwrap_or(1), now);
         }
         self.take_answers();
         for watched in self.watched.values_mut() {
-            watched.count_sleep(self.interval);
+            watched.count_sleep(self.pace);
         }
     }
 
@@ -189,7 +179,7 @@ impl Sampler {
             if let Some(watched) = self.watched.get_mut(&answer.stack.tid)
                 && let Phase::Signalled(state) = watched.phase
             {
-                watched.count(answer.stack, state, self.interval);
+                watched.count(answer.stack, state, self.pace);
                 watched.phase = match state {
                     ThreadState::Sleeping => Phase::Woken(answer),
                     _ => Phase::Unknown,
@@ -208,20 +198,20 @@ impl Sampler {
         self.watched.retain(|tid, watched| {
             let stays = tids.binary_search(tid).is_ok();
             if !stays {
-                watched.count_sleep(self.interval);
+                watched.count_sleep(self.pace);
             }
             stays
         });
         for tid in tids {
             let watched = self.watched.entry(tid).or_default();
-            watched.locate(tid, self.interval, self.signal);
+            watched.locate(tid, self.pace, self.signal);
             if watched.ticks == 0 {
                 watched.first_tick = now;
             }
             watched.ticks = watched.ticks.saturating_add(ticks);
             watched.last_tick = now;
             if now - watched.first_tick >= self.batch_nanos {
-                watched.count_sleep(self.interval);
+                watched.count_sleep(self.pace);
             }
         }
     }
@@ -235,7 +225,7 @@ impl Sampler {
 
 impl Watched {
     /// Finds the thread's stack, or asks the thread for it.
-    fn locate(&mut self, tid: Tid, interval: u64, signal: c_int) -> Option<()> {
+    fn locate(&mut self, tid: Tid, pace: Pace, signal: c_int) -> Option<()> {
         let cpu_time = thread::cpu_time(tid)?;
         if let Phase::Asleep { stack, .. } | Phase::Woken(Answer { stack, .. }) = &mut self.phase
             && !record::keep_valid(stack)
@@ -245,7 +235,7 @@ impl Watched {
         if matches!(self.phase, Phase::Asleep { cpu_time: before, .. } if before == cpu_time) {
             return Some(());
         }
-        self.count_sleep(interval);
+        self.count_sleep(pace);
         let before = mem::take(&mut self.phase);
         let (state, stack) = match (thread::activity(tid)?, before) {
             (Activity::Running, _) => (ThreadState::Runnable, None),
@@ -264,32 +254,33 @@ impl Watched {
         self.phase = match stack {
             Some(stack) => Phase::Asleep { stack, cpu_time },
             None => {
-                signal::send(tid, signal);
+                if !(signal::piles_up(signal) && signal::is_pending(tid, signal)) {
+                    signal::send(tid, signal);
+                }
                 Phase::Signalled(state)
             }
         };
         Some(())
     }
 
-    fn count_sleep(&mut self, interval: u64) {
+    fn count_sleep(&mut self, pace: Pace) {
         if let Phase::Asleep { stack, .. } = self.phase {
-            self.count(stack, ThreadState::Sleeping, interval);
+            self.count(stack, ThreadState::Sleeping, pace);
         }
     }
 
-    fn count(&mut self, mut stack: Captured, state: ThreadState, interval: u64) {
+    fn count(&mut self, mut stack: Captured, state: ThreadState, pace: Pace) {
         let samples = mem::take(&mut self.ticks);
-        if samples > 0 {
-            stack.time = self.first_tick;
-            let span = self.last_tick - self.first_tick;
-            let nanos = interval.saturating_mul(samples.into());
+        let span = self.last_tick - self.first_tick;
+        stack.time = self.first_tick;
+        if pace.no_batch {
+            for _ in 0..samples {
+                record::commit(&stack, pace.interval, Event::Tick { state });
+                stack.time += span / u64::from(samples - 1).max(1);
+            }
+        } else if samples > 0 {
+            let nanos = pace.interval.saturating_mul(samples.into());
             record::commit(&stack, nanos, Event::Wall { state, samples, span });
         }
     }
-}
-
-fn is_fragile(call: Syscall) -> bool {
-    let mut fragile = FRAGILE_SYSCALLS.iter().chain(cpu::FRAGILE_SYSCALLS);
-    // Under qemu-user, the kernel reports the emulator's call and registers, not ours.
-    fragile.any(|number| *number == call.number) && process::get().native.contains(call.pc)
 }

@@ -1,10 +1,11 @@
 //! Signal handlers and masks.
 
 use std::ffi::{c_int, c_void};
-use std::{mem, ptr};
+use std::sync::Mutex;
+use std::{fs, mem, ptr};
 
-use super::log;
-use super::thread::Tid;
+use super::thread::{self, Tid};
+use super::{clock, lock, log};
 
 pub(crate) type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 type Sigaction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
@@ -33,26 +34,66 @@ pub(crate) fn set_action(signal: c_int, action: &libc::sigaction) -> bool {
 }
 
 /// Signals that Linux never sends a program of its own accord, and that do not pile up.
-pub(crate) const SPARE: [c_int; 2] = [libc::SIGSTKFLT, libc::SIGPWR];
+const SPARE: [c_int; 2] = [libc::SIGSTKFLT, libc::SIGPWR];
+
+/// Signals that report faults or children, stop the process, or cannot be handled.
+const UNFIT: [c_int; 14] = [
+    libc::SIGILL,
+    libc::SIGTRAP,
+    libc::SIGABRT,
+    libc::SIGBUS,
+    libc::SIGFPE,
+    libc::SIGKILL,
+    libc::SIGSEGV,
+    libc::SIGCHLD,
+    libc::SIGCONT,
+    libc::SIGSTOP,
+    libc::SIGTSTP,
+    libc::SIGTTIN,
+    libc::SIGTTOU,
+    libc::SIGSYS,
+];
+
+/// Whether it is a real-time signal, which is queued each time that it is sent.
+pub(crate) fn piles_up(signal: c_int) -> bool {
+    signal > libc::SIGSYS
+}
+
+/// The signals to try, in order. There is no other for one that the user has chosen.
+pub(crate) fn candidates(usual: c_int, chosen: Option<c_int>) -> Result<Vec<c_int>, String> {
+    let Some(signal) = chosen else {
+        return Ok([usual].into_iter().chain(SPARE).collect());
+    };
+    let first = libc::SIGRTMIN();
+    if UNFIT.contains(&signal) || piles_up(signal) && signal < first {
+        return Err(format!(
+            "Signal {signal} belongs to the kernel or to libc: choose another, such as {first}"
+        ));
+    }
+    Ok(vec![signal])
+}
 
 pub(crate) fn is_handled_by(signal: c_int, handler: Handler) -> bool {
     action(signal).sa_sigaction == handler as usize
 }
 
-/// Installs the handler of a sampling signal on the first of `usual` and `spare` that nobody else
-/// handles. It stays after profiling stops, as a signal that is still on its way would end the
-/// process.
-pub(crate) fn handle_samples(
-    usual: c_int,
-    spare: &[c_int],
-    handler: Handler,
-) -> Result<c_int, String> {
-    let is_free = |signal: &c_int| {
-        [libc::SIG_DFL, libc::SIG_IGN, handler as usize].contains(&action(*signal).sa_sigaction)
-    };
-    let taken = format!("Signal {usual} is in use by another profiler or by the program");
-    let signal = [usual].iter().chain(spare).copied().find(is_free).ok_or(&taken)?;
-    if signal != usual {
+/// Installs the handler of a sampling signal on the first candidate that nobody else handles. It
+/// stays after profiling stops, as a signal that is still on its way would end the process. So the
+/// caller must leave out a signal that its other engine is using.
+pub(crate) fn handle_samples(candidates: &[c_int], handler: Handler) -> Result<c_int, String> {
+    static REPLACEABLE: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+    let mut replaceable = lock(&REPLACEABLE);
+    for action in [libc::SIG_DFL, libc::SIG_IGN, handler as usize] {
+        if !replaceable.contains(&action) {
+            replaceable.push(action);
+        }
+    }
+    let is_free = |signal: &c_int| replaceable.contains(&action(*signal).sa_sigaction);
+    let first = *(candidates.first())
+        .ok_or("The CPU event and wall need a signal each: give two, as signal=CPU/WALL")?;
+    let taken = format!("Signal {first} is in use by another profiler or by the program");
+    let signal = candidates.iter().copied().find(is_free).ok_or(&taken)?;
+    if signal != first {
         log::info(&format!("{taken}: sampling with signal {signal}"));
     }
     let mut action = action(signal);
@@ -75,6 +116,51 @@ pub(crate) fn handle_samples(
 pub(crate) fn send(tid: Tid, signal: c_int) -> bool {
     // SAFETY: takes no pointers, and reaches only threads of this process.
     unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), tid, signal) == 0 }
+}
+
+/// Whether a thread has yet to take a signal that was sent to it.
+pub(crate) fn is_pending(tid: Tid, signal: c_int) -> bool {
+    let status = fs::read_to_string(format!("/proc/self/task/{tid}/status")).unwrap_or_default();
+    let set = status.lines().find_map(|line| line.strip_prefix("SigPnd:"));
+    let set = set.and_then(|digits| u64::from_str_radix(digits.trim(), 16).ok());
+    set.is_some_and(|set| set >> ((signal - 1) & 63) & 1 != 0)
+}
+
+/// Takes `signal` if it is pending, without running its handler. Signal-safe.
+pub(crate) fn discard(signal: c_int) {
+    let (set, at_once) = (1u64 << ((signal - 1) & 63), clock::timespec(0));
+    let no_info = ptr::null_mut::<Info>();
+    // SAFETY: the kernel only reads the set, which is 8 bytes, and the time.
+    unsafe {
+        libc::syscall(libc::SYS_rt_sigtimedwait, &raw const set, no_info, &raw const at_once, 8)
+    };
+}
+
+/// The kernel's `siginfo_t`, for the signals of timers and of files.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Info {
+    number: c_int,
+    _errno: c_int,
+    pub code: c_int,
+    _padding_and_timer: [c_int; 2],
+    pub overrun: c_int,
+    pub fd: c_int,
+    _rest: [c_int; 25],
+}
+
+/// The codes of a perf event that goes on, and of one that has paused itself.
+pub(crate) const POLL_IN: c_int = 1;
+pub(crate) const POLL_HUP: c_int = 6;
+
+/// Signals this thread as the kernel does when the perf event `fd` overflows.
+pub(crate) fn raise_for_file(signal: c_int, fd: c_int) {
+    let info = Info { number: signal, code: POLL_HUP, fd, ..Info::default() };
+    // SAFETY: the kernel only reads the 128 bytes of `info`.
+    unsafe {
+        let (pid, tid) = (libc::getpid(), thread::current());
+        libc::syscall(libc::SYS_rt_tgsigqueueinfo, pid, tid, signal, &raw const info);
+    }
 }
 
 /// Puts this thread's signal mask back when dropped.

@@ -1,6 +1,7 @@
 //! Each engine, against work of a known length.
 
-use crate::rig::count;
+use crate::jfr::{jfr, occurrences};
+use crate::rig::{count, number};
 use crate::support::{EVERY_JDK, assert_contains, assert_near, rigs_of};
 
 #[test]
@@ -44,7 +45,10 @@ fn cpu_falls_back_to_ctimer_and_says_so() {
          agent:stop,file=out.collapsed agent:list,file=list",
     );
     assert_eq!(run.results(), [200, 0, 0, 0]);
-    assert_contains(&run.stderr, "[ERROR] Perf events for page-faults are not allowed");
+    assert_contains(
+        &run.stderr,
+        "[ERROR] Perf events unavailable: those for page-faults are not allowed",
+    );
     assert_contains(&run.stderr, "[INFO] Sampling with ctimer, as perf events are not allowed");
     let stacks = run.read("out.collapsed");
     assert_near(count(&stacks, "Script.first"), 60, &stacks);
@@ -90,6 +94,22 @@ fn wall_measures_sleeping_and_running() {
     assert!(millis("Script.longNap") > 600 && millis("Script.shortNap") > 150, "{stacks}");
     assert!(millis("Script.longNap") > millis("Script.shortNap"), "{stacks}");
     assert!(millis("Script.first") > 120 && millis("[Reference Handler tid=") > 1200, "{stacks}");
+}
+
+#[test]
+fn nobatch_writes_each_wall_sample_as_an_event_with_its_state() {
+    let run = rig!().script(
+        "agent:start,event=wall,interval=20ms,nobatch,file=out.jfr longNap:300 first:200 agent:stop \
+         agent:metrics,file=metrics",
+    );
+    let print = "print --stack-depth 64 --events jdk.ExecutionSample,profiler.WallClockSample";
+    let events = jfr(&run, print, "out.jfr");
+    let samples = number(&run.read("metrics"), "samples_total") as u64;
+    assert_eq!(occurrences(&events, "jdk.ExecutionSample {"), samples);
+    assert!(!events.contains("WallClockSample") && !events.contains("STATE_DEFAULT"), "{events}");
+    let has =
+        |method, state| events.split("\n\n").any(|it| it.contains(method) && it.contains(state));
+    assert!(has("Script.longNap", "STATE_SLEEPING") && has("Script.spin", "STATE_RUNNABLE"));
 }
 
 #[test]

@@ -10,9 +10,10 @@ pub(super) struct Itimer;
 
 impl Itimer {
     pub fn start(interval: u64) -> Result<Self, String> {
-        timer::listen(interval, &[])
+        timer::listen(interval, &[libc::SIGPROF])
             .map_err(|taken| format!("{taken}, and itimer has no other: use event=ctimer"))?;
-        set(interval).map_err(|error| format!("Could not start itimer: {error}"))?;
+        (set(interval).inspect_err(|_| timer::ignore()))
+            .map_err(|error| format!("Could not start itimer: {error}"))?;
         Ok(Self)
     }
 }

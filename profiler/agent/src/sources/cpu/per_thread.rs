@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::io;
 use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::perf;
 use super::timer::{self, Timer};
@@ -50,17 +51,15 @@ static ARMED: Mutex<Option<Armed>> = Mutex::new(None);
 pub(super) struct PerThread(Option<Armed>);
 
 impl PerThread {
-    pub fn start(trigger: Trigger) -> Result<Self, String> {
+    pub fn start(mut trigger: Trigger, chosen_signal: Option<c_int>) -> Result<Self, String> {
         let interval = match &trigger {
             Trigger::Timer(interval) => *interval,
-            Trigger::PerfOrTimer(settings) => settings.period,
+            Trigger::PerfOrTimer(settings) => settings.period(),
             Trigger::Perf(_) => 0,
         };
-        let signal = timer::listen(interval, &signal::SPARE)?;
-        perf::expect_overflows();
+        let signal = timer::listen(interval, &signal::candidates(libc::SIGPROF, chosen_signal)?)?;
         let own = thread::current();
-        let sampler = (trigger.arm(own, signal))
-            .map_err(|error| format!("Could not sample threads ({error}): try event=itimer"))?;
+        let sampler = trigger.arm_first(own, signal).inspect_err(|_| timer::ignore())?;
         if thread::all().is_none() {
             log::warn("Cannot read /proc/self/task: threads that already run are not sampled");
         }
@@ -99,16 +98,31 @@ impl Source for PerThread {
 }
 
 impl Trigger {
+    fn arm_first(&mut self, own: Tid, signal: c_int) -> Result<Sampler, String> {
+        if let Self::Perf(settings) = self {
+            settings.measure_echo(signal)?;
+        }
+        perf::expect_overflows();
+        (self.arm(own, signal))
+            .map_err(|error| format!("Could not sample threads ({error}): try event=itimer"))
+    }
+
+    /// The profiler's own CPU time is worth seeing. Its calls would only be noise.
+    fn leaves_out(&self, tid: Tid) -> bool {
+        matches!(self, Self::Perf(settings) if settings.is_point())
+            && tid == thread::HOUSEKEEPER.load(Relaxed)
+    }
+
     fn arm(&self, tid: Tid, signal: c_int) -> io::Result<Sampler> {
         let timer = |interval| {
             Timer::start(tid, interval, signal).map(|_running| Sampler::Timer { _running })
         };
+        let counter = |settings| perf::Counter::start(settings, tid, signal).map(Sampler::Perf);
         match self {
+            _ if self.leaves_out(tid) => Ok(Sampler::Refused),
             Self::Timer(interval) => timer(*interval),
-            Self::Perf(settings) => settings.open(tid, signal).map(Sampler::Perf),
-            Self::PerfOrTimer(settings) => {
-                (settings.open(tid, signal).map(Sampler::Perf)).or_else(|_| timer(settings.period))
-            }
+            Self::Perf(settings) => counter(settings),
+            Self::PerfOrTimer(settings) => counter(settings).or_else(|_| timer(settings.period())),
         }
     }
 }
@@ -163,9 +177,9 @@ pub(crate) fn thread_started(tid: Tid) {
 
 /// Called on the thread itself.
 pub(crate) fn thread_ends(tid: Tid) {
-    if let Some(armed) = &mut *lock(&ARMED) {
-        armed.samplers.remove(&tid);
-    }
+    let sampler = lock(&ARMED).as_mut().and_then(|armed| armed.samplers.remove(&tid));
+    // The kernel takes long to remove a probe, and other threads should not wait for the lock.
+    drop(sampler);
 }
 
 fn find_new_threads() {

@@ -1,8 +1,8 @@
 //! `ctimer`: a POSIX timer on each thread's CPU clock. This file also handles the CPU signal.
 
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, AtomicU64};
 use std::{io, iter, mem, ptr};
 
 use super::perf;
@@ -15,11 +15,19 @@ use crate::sys::{check, signal};
 /// The nanoseconds that a timer's signal stands for, or 0 when no timer should be running.
 static INTERVAL: AtomicU64 = AtomicU64::new(0);
 
-/// Gives the signal to use: SIGPROF, or if that is taken, one of `spare`.
-pub(super) fn listen(interval: u64, spare: &[c_int]) -> Result<c_int, String> {
-    let signal = signal::handle_samples(libc::SIGPROF, spare, on_cpu_signal)?;
+/// The signal of the engine that runs, or 0.
+static SIGNAL: AtomicI32 = AtomicI32::new(0);
+
+/// Gives the first of `candidates` that is free.
+pub(super) fn listen(interval: u64, candidates: &[c_int]) -> Result<c_int, String> {
+    let signal = signal::handle_samples(candidates, on_cpu_signal)?;
     INTERVAL.store(interval, Relaxed);
+    SIGNAL.store(signal, Relaxed);
     Ok(signal)
+}
+
+pub(crate) fn signal_in_use() -> Option<c_int> {
+    Some(SIGNAL.load(Relaxed)).filter(|signal| *signal != 0)
 }
 
 pub(super) fn is_listening(signal: c_int) -> bool {
@@ -28,29 +36,18 @@ pub(super) fn is_listening(signal: c_int) -> bool {
 
 pub(super) fn ignore() {
     INTERVAL.store(0, Relaxed);
+    SIGNAL.store(0, Relaxed);
 }
 
-/// The start of the kernel's `siginfo_t`, for the signals of timers and of files.
-#[repr(C)]
-struct SignalInfo {
-    _number_and_errno: [c_int; 2],
-    code: c_int,
-    _padding_and_timer: [c_int; 2],
-    overrun: c_int,
-    fd: c_int,
-}
-
-/// `si_code` of a perf event that goes on, and of one that has paused itself.
-const POLL_IN: c_int = 1;
-const POLL_HUP: c_int = 6;
-
-extern "C" fn on_cpu_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+extern "C" fn on_cpu_signal(number: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes a whole siginfo and a context to an SA_SIGINFO handler.
-    let (info, context) = unsafe { (&*info.cast::<SignalInfo>(), Context::new(context)) };
+    let (info, context) = unsafe { (&*info.cast::<signal::Info>(), Context::new(context)) };
     signal::keeping_errno(|| {
         // The kernel checks CPU timers once a tick, and counts the periods that it missed.
         let periods = match info.code {
-            POLL_IN | POLL_HUP => return perf::on_overflow(info.fd, context),
+            signal::POLL_IN | signal::POLL_HUP => {
+                return perf::on_overflow(number, info.fd, context);
+            }
             libc::SI_TIMER => 1 + info.overrun.max(0) as u64,
             _ => 1,
         };

@@ -19,6 +19,8 @@ pub(super) struct Ring<'a>(pub &'a [AtomicU64]);
 /// Some overflows of the event that share a kernel stack.
 pub(super) struct Overflows<'a> {
     pub count: u64,
+    /// Whether the ring had no room for them.
+    pub is_lost: bool,
     ring: Ring<'a>,
     chain: std::ops::Range<u64>,
 }
@@ -46,7 +48,8 @@ impl<'a> Ring<'a> {
                 _ => None,
             };
             if let Some((count, chain)) = found {
-                visit(Overflows { count, ring: self, chain });
+                let is_lost = header as u32 == PERF_RECORD_LOST;
+                visit(Overflows { count, is_lost, ring: self, chain });
             }
             position = end;
         }
