@@ -184,7 +184,7 @@ fn option(typed: &str, name: &str, parser: &mut Parser, request: &mut Request) -
             request.library = Some(value()?);
             return Ok(());
         }
-        "event" => (value()?.split(',').map(|event| format!("event={event}"))).collect(),
+        "event" => event_items(&value()?),
         "output" => value()?.split(',').map(format_item).collect::<Result<_>>()?,
         "all-user" => vec!["alluser".into()],
         "filter" => vec![format!("filter={}", value()?.replace(',', ";"))],
@@ -210,6 +210,16 @@ fn option(typed: &str, name: &str, parser: &mut Parser, request: &mut Request) -
         }
     }
     Ok(())
+}
+
+/// The commas in a PMU's `cpu/event=1,umask=2/` separate no events. The agent takes colons there.
+fn event_items(list: &str) -> Vec<String> {
+    let mut list = list.to_owned();
+    let end = list.rfind("/,").or(list.strip_suffix('/').map(str::len));
+    if let Some(terms) = end.and_then(|end| Some(list[..end].rfind('/')?..end)) {
+        list.replace_range(terms.clone(), &list[terms].replace(',', ":"));
+    }
+    list.split(',').map(|event| format!("event={event}")).collect()
 }
 
 fn seconds(text: &str) -> Result<Duration> {

@@ -11,6 +11,7 @@ macro_rules! say {
 mod args;
 mod destination;
 mod ebpf;
+mod fdtransfer;
 mod interrupt;
 mod jvm;
 mod library;

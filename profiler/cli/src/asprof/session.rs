@@ -10,6 +10,7 @@ use tierone_profile::options::{Action, Options};
 
 use crate::args::Request;
 use crate::destination::Destination;
+use crate::fdtransfer::Offer;
 use crate::jvm::{self, Jvm, TempFile};
 use crate::wait::{Ending, wait};
 use crate::{BAD_OPTIONS, COMMAND_FAILED, Failure, interrupt, library};
@@ -95,6 +96,7 @@ struct Agent<'a> {
     jvm: &'a Jvm,
     library: String,
     items: Vec<String>,
+    _offer: Option<Offer<'a>>,
 }
 
 impl<'a> Agent<'a> {
@@ -103,7 +105,9 @@ impl<'a> Agent<'a> {
         // The JVM may be given a temporary file, whose name does not tell the format.
         items.extend(options.format.and_then(format_key).map(String::from));
         let library = library::locate(jvm, request.library.as_deref())?;
-        Ok(Self { jvm, library, items })
+        let offer = Offer::make(jvm, options)?;
+        items.extend(offer.as_ref().map(Offer::item));
+        Ok(Self { jvm, library, items, _offer: offer })
     }
 
     fn send(&self, action: &str, destination: Option<&Destination>) -> Result<()> {

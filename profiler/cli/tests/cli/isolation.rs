@@ -42,7 +42,7 @@ pub fn container(script: &str) -> Option<Command> {
     Some(unshare(script))
 }
 
-fn only_child(parent: &Running) -> u32 {
+pub fn only_child(parent: &Running) -> u32 {
     let parent_line = format!("\nPPid:\t{}\n", parent.pid());
     let is_child = |pid: &u32| {
         fs::read_to_string(format!("/proc/{pid}/status"))

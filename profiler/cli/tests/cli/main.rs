@@ -5,6 +5,7 @@ mod api;
 mod attach;
 mod continuous;
 mod ebpf;
+mod fdtransfer;
 mod isolation;
 mod jfrconv;
 mod latency;
