@@ -10,6 +10,8 @@ mkdir -p "$out/classes"
 
 $CC -O2 -shared -fPIC -I"$JAVA_HOME/include" -I"$JAVA_HOME/include/linux" \
     -o "$out/libcallbacks.so" "$here/c/callbacks.c"
+$CC -O2 -shared -fPIC -I"$JAVA_HOME/include" -I"$JAVA_HOME/include/linux" \
+    -o "$out/libpoints.so" "$here/c/points.c" -ldl -lpthread
 # Without -dynamic, zig links musl statically, and a static program cannot load a library.
 case ${TIERONE_TARGET:-} in *-musl) link=-dynamic ;; *) link= ;; esac
 $CC -O1 -fno-inline -fasynchronous-unwind-tables $link -o "$out/load" "$here/c/load.c" -ldl

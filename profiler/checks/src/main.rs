@@ -12,6 +12,7 @@ mod jar;
 mod jvm;
 mod known;
 mod loader;
+mod points;
 mod sampling;
 mod stack;
 
@@ -21,13 +22,14 @@ use accuracy::Engine;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const USAGE: &str = "usage: tierone-profiler-checks hot-method | perf-events | attach | jar | loader | events OPTIONS | accuracy OPTIONS | dense OPTIONS | ebpf OPTIONS | ebpf-cost OPTIONS";
+const USAGE: &str = "usage: tierone-profiler-checks hot-method | perf-events | probes | attach | jar | loader | events OPTIONS | accuracy OPTIONS | dense OPTIONS | ebpf OPTIONS | ebpf-cost OPTIONS";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match arguments.first().map(String::as_str) {
         Some("hot-method") => sampling::hot_method(),
         Some("perf-events") => sampling::perf_events(),
+        Some("probes") => points::check(),
         Some("attach") => attach::check(),
         Some("jar") => jar::check(),
         Some("loader") => loader::check(),

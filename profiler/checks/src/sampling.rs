@@ -28,7 +28,7 @@ fn samples_cycles_or_says_why_not() -> Result<()> {
     let said = jvm::output_of(jvm::java(&scratch)?.args([&agent, "Hot"]))?;
     std::fs::remove_dir_all(scratch)?;
     match said.lines().find(|line| {
-        line.starts_with("[ERROR] Perf events for cycles") || line.contains("no interrupt")
+        line.starts_with("[ERROR] Perf events unavailable") || line.contains("no interrupt")
     }) {
         Some(reason) => println!("{reason}"),
         None => jvm::expect_samples(&said, "Hot.main;Hot.burn", 1)?,
