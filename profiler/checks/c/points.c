@@ -11,9 +11,10 @@ JNIEXPORT jstring JNICALL Java_Points_execute(JNIEnv *env, jclass owner, jstring
     return error ? (*env)->NewStringUTF(env, error) : NULL;
 }
 
+JNIEXPORT volatile pid_t points_parent;
+
 JNIEXPORT void JNICALL Java_Points_visit(JNIEnv *env, jclass owner, jint times) {
-    static volatile pid_t parent;
-    for (jint i = 0; i < times; i++) parent = getppid();
+    for (jint i = 0; i < times; i++) points_parent = getppid();
 }
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;

@@ -1,4 +1,4 @@
-//! A function, probes and tracepoints each count a program's calls exactly, under their Java frames.
+//! Breakpoints, probes and tracepoints each count a program's calls exactly, under their Java frames.
 
 use std::path::Path;
 use std::{fs, io, ptr};
@@ -7,8 +7,9 @@ use crate::{Result, jvm};
 
 /// Each event, the kernel's unit that it needs, and how its stack goes on from the native method
 /// and ends.
-const EVENTS: [(&str, &str, &str, &str); 6] = [
+const EVENTS: [(&str, &str, &str, &str); 7] = [
     ("getppid", "uprobe", ";getppid", ";getppid"),
+    ("mem:points_parent/4:w", "breakpoint", "", ";Java_Points_visit"),
     ("uretprobe:getppid", "uprobe", "", ""),
     ("syscalls:sys_enter_getppid", "tracepoint", ";getppid", ""),
     // The handler itself passes these three.
@@ -31,8 +32,9 @@ pub fn check() -> Result<()> {
     let profile = |index: usize| fs::read_to_string(scratch.join(index.to_string()));
     for (index, (event, unit, start, end)) in EVENTS.into_iter().enumerate() {
         let has_unit = Path::new("/sys/bus/event_source/devices").join(unit).exists();
-        // The kernel of the VM has them all. A host's may not, and the refusal must then say so.
-        if !has_unit && !tierone_testkit::emulated() && profile(index).is_err() {
+        // A host's kernel may lack any, and the VM's only breakpoints. The refusal must say so.
+        let may_lack = unit == "breakpoint" || !tierone_testkit::emulated();
+        if !has_unit && may_lack && profile(index).is_err() {
             let is_explained = said.contains(&format!("unavailable: those for {event} "));
             is_explained.then_some(()).ok_or(format!("{event} was not refused with a reason"))?;
             continue;

@@ -60,9 +60,27 @@ fn an_unprivileged_jvm_gets_named_kernel_frames_until_the_stop() {
 
     install.asprof("-d 1 --fdtransfer", pid).ends(0, "cpu-clock, with kernel frames, opened by");
     eventually(|| servers(&install) == 0);
+    // The server reads the event's name too, commas and all.
+    let descriptor = "-d 0 --fdtransfer -e software/config=2,config1=0/";
+    install.asprof(descriptor, pid).ends(0, "software/config=2:config1=0/, with kernel frames");
     install.asprof("start --fdtransfer -e no_such_function", pid).ends(200, "Unknown event");
     install.asprof("start --fdtransfer -e wall", pid).ends(0, "is not needed");
     eventually(|| servers(&install) == 0);
+}
+
+#[test]
+fn the_server_puts_a_probe_where_the_jvm_finds_its_function() {
+    let (Some(install), Some(java)) = (Install::new(), unprivileged_java()) else { return };
+    if !fs::exists("/sys/bus/event_source/devices/uprobe").unwrap() {
+        return tierone_harness::skip("this kernel has no uprobes");
+    }
+    let jvm = install.spin(&mut as_nobody(Command::new(java)));
+    let (event, pid) = ("-e uprobe:pthread_cond_timedwait", jvm.pid());
+    install.asprof(&format!("start {event}"), pid).ends(200, "only for root");
+    let Some(()) = start(&install, event, pid) else { return };
+    let is_call =
+        |line: &str| line.contains("parkNanos") && line.contains(";pthread_cond_timedwait");
+    eventually(|| install.asprof("dump -o collapsed", pid).succeeds().lines().any(is_call));
 }
 
 #[test]

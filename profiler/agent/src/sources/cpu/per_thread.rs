@@ -129,7 +129,8 @@ impl Trigger {
 
 impl Armed {
     fn arm(&mut self, tid: Tid) {
-        if self.samplers.contains_key(&tid) {
+        // The housekeeper may have been armed before it had said who it is.
+        if self.samplers.contains_key(&tid) && !self.trigger.leaves_out(tid) {
             return;
         }
         let sampler = self.trigger.arm(tid, self.signal).unwrap_or_else(|error| {
