@@ -32,9 +32,11 @@ pub fn check() -> Result<()> {
     let profile = |index: usize| fs::read_to_string(scratch.join(index.to_string()));
     for (index, (event, unit, start, end)) in EVENTS.into_iter().enumerate() {
         let has_unit = Path::new("/sys/bus/event_source/devices").join(unit).exists();
-        // A host's kernel may lack any, and the VM's only breakpoints. The refusal must say so.
-        let may_lack = unit == "breakpoint" || !tierone_testkit::emulated();
-        if !has_unit && may_lack && profile(index).is_err() {
+        // A host's kernel may lack any unit. The VM's lacks only what Linux 6.12 does on riscv64.
+        let is_riscv64 = tierone_testkit::target().is_some_and(|it| it.starts_with("riscv64"));
+        let may_lack = !has_unit && !tierone_testkit::emulated()
+            || is_riscv64 && (unit == "breakpoint" || event.starts_with("kretprobe"));
+        if may_lack && profile(index).is_err() {
             let is_explained = said.contains(&format!("unavailable: those for {event} "));
             is_explained.then_some(()).ok_or(format!("{event} was not refused with a reason"))?;
             continue;

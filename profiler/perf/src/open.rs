@@ -34,6 +34,9 @@ pub struct Request {
     pub by_uprobe: bool,
 }
 
+/// The no-ops with which a kernel function begins, where a kernel keeps them for ftrace alone.
+const FTRACE_BYTES: u64 = if cfg!(target_arch = "riscv64") { 8 } else { 0 };
+
 /// The attributes that say what is counted.
 #[derive(Default)]
 struct Subject {
@@ -44,21 +47,18 @@ struct Subject {
     name: Option<CString>,
 }
 
-impl Event {
-    /// The event starts disabled. An error without a number has its reason as its text.
-    pub fn open(&self, process: Process, request: &Request) -> io::Result<OwnedFd> {
-        let subject = self.subject(process, request).map_err(io::Error::other)?;
+impl Subject {
+    fn open(&self, request: &Request) -> io::Result<OwnedFd> {
         let mut attributes = perf_event_attr {
             // The first version with breakpoints, which every kernel since 2.6.33 accepts.
             size: kernel::PERF_ATTR_SIZE_VER1,
-            type_: subject.kind,
-            config: subject.words[0],
-            bp_type: subject.access,
+            type_: self.kind,
+            config: self.words[0],
+            bp_type: self.access,
             ..Default::default()
         };
-        attributes.config1 =
-            subject.name.as_ref().map_or(subject.words[1], |it| it.as_ptr() as u64);
-        attributes.config2 = subject.words[2];
+        attributes.config1 = self.name.as_ref().map_or(self.words[1], |it| it.as_ptr() as u64);
+        attributes.config2 = self.words[2];
         (attributes.sample_period, attributes.wakeup_events) = (request.period, 1);
         if request.kernel_frames {
             attributes.sample_type = kernel::PERF_SAMPLE_CALLCHAIN.into();
@@ -80,6 +80,21 @@ impl Event {
                 fd => Ok(OwnedFd::from_raw_fd(fd)),
             }
         }
+    }
+}
+
+impl Event {
+    /// The event starts disabled. An error without a number has its reason as its text.
+    pub fn open(&self, process: Process, request: &Request) -> io::Result<OwnedFd> {
+        let mut subject = self.subject(process, request).map_err(io::Error::other)?;
+        let is_entry = matches!(self, Self::Kprobe { offset: 0, on_return: false, .. });
+        subject.open(request).or_else(|error| {
+            if !is_entry || FTRACE_BYTES == 0 || error.raw_os_error() != Some(libc::EINVAL) {
+                return Err(error);
+            }
+            subject.words[2] = FTRACE_BYTES;
+            subject.open(request).or(Err(error))
+        })
     }
 
     fn subject(&self, process: Process, request: &Request) -> Result<Subject, String> {

@@ -19,6 +19,10 @@ pub(super) fn explain(error: &io::Error, event: &Event, by_uprobe: bool) -> Stri
         }
         ENOSYS => "are not offered by this kernel or emulator",
         ENOENT if is_probe => "name a function or a file that the kernel does not find",
+        EINVAL if matches!(event, Event::Kprobe { on_return: true, .. }) => {
+            "need a function whose entry the kernel can probe (Linux 6.12 on riscv64 keeps nearly \
+             every entry for ftrace): try kprobe"
+        }
         EINVAL | EILSEQ | EOPNOTSUPP | ENOTSUPP if is_probe => {
             "name no instruction that the kernel can probe: check the name and the offset"
         }
