@@ -56,7 +56,7 @@ fn reports_bad_and_unsupported_options_in_the_log() {
     assert_eq!(run.results(), [100, 100, 200, 200, 0, 0]);
     assert_contains(&run.read("bad"), "[ERROR] Invalid option 'interval=soon'");
     assert_contains(&run.read("refused"), "ttsp sets both");
-    assert_contains(&run.read("event"), "'Thread/run/'");
+    assert_contains(&run.read("event"), "has no unit 'Thread'");
     assert_contains(&run.read("loop"), "loop needs a file");
     assert_contains(&run.read("ignored"), "[WARN] Unknown feature: warp");
     assert_contains(&run.read("ignored"), "[WARN] Unknown argument: colour=red");
