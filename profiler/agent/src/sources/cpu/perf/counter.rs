@@ -24,7 +24,7 @@ const SILENT_PERIODS: u64 = 16;
 
 /// It is dropped on its thread, after that thread has ended, or after the recorder has closed, so
 /// never under the handler that reads its ring.
-pub(in super::super) struct Counter {
+pub(crate) struct Counter {
     pub(super) owner: &'static Owner,
     _ring: Option<Mapping>,
     lacks_ring: bool,

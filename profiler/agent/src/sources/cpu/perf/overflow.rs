@@ -81,7 +81,7 @@ pub(super) fn prepare() -> io::Result<()> {
     Ok(())
 }
 
-pub(in super::super) fn expect_overflows() {
+pub(crate) fn expect_overflows() {
     HAS_HAPPENED.store(false, Relaxed);
 }
 
@@ -95,7 +95,7 @@ pub(super) fn owner(fd: c_int) -> Option<&'static Owner> {
     ((fd as usize) < MAX_FD).then(|| unsafe { &*owners.add(fd as usize) })
 }
 
-pub(in super::super) fn on_overflow(signal: c_int, fd: c_int, context: Context) {
+pub(crate) fn on_overflow(signal: c_int, fd: c_int, context: Context) {
     let Some(owner) = owner(fd) else { return };
     let slot = Slot::enter();
     // A late signal may name a descriptor that has been closed, and opened for another thread.

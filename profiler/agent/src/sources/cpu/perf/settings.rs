@@ -12,7 +12,7 @@ use crate::sources::source::{MIN_INTERVAL_NANOS, at_least};
 use crate::sys::signal;
 use crate::sys::thread::{self, Tid};
 
-pub(in super::super) struct Settings {
+pub(crate) struct Settings {
     pub(super) name: String,
     pub(super) event: Event,
     /// For any thread.
