@@ -1,6 +1,6 @@
 //! `fdtransfer`: the link to the `asprof` that opens events for this process.
 //!
-//! The server takes one connection and ends with it, so the link outlives the turns of a `loop`.
+//! The server takes one connection and ends with it, so the link outlives a restart of the engine.
 
 use std::io;
 use std::os::fd::OwnedFd;
