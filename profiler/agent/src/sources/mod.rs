@@ -5,6 +5,7 @@ mod cpu;
 mod lock;
 mod lookups;
 mod methods;
+mod nativelock;
 mod nativemem;
 mod patches;
 mod sampler;
@@ -15,7 +16,7 @@ mod traps;
 mod wall;
 
 pub(crate) use alloc::prepare as prepare_alloc;
-pub(crate) use cpu::{thread_ends, thread_started};
+pub(crate) use cpu::{hang_up, thread_ends, thread_started};
 pub(crate) use source::Source;
 use tierone_profile::options::{CpuEvent, Options};
 
@@ -52,7 +53,11 @@ pub(crate) fn start_hooked(
     if let Some(vm) = vm.filter(|_| options.keeps_times()) {
         sources.push(Box::new(spans::start(vm, !options.export.is_on())));
     }
-    sources.push(Box::new(lookups::start(events.native_memory.is_some())));
+    if let Some(interval) = events.native_lock {
+        sources.push(Box::new(nativelock::start(interval)));
+    }
+    let hooks_libraries = events.native_memory.is_some() || events.native_lock.is_some();
+    sources.push(Box::new(lookups::start(hooks_libraries)));
     Ok(())
 }
 
@@ -62,8 +67,10 @@ pub(crate) fn start_signalled(
     sources: &mut Vec<Box<dyn Source>>,
 ) -> Result<Option<String>, String> {
     let events = &options.events;
-    let cpu = events.cpu.as_ref().filter(|event| !matches!(event, CpuEvent::Method(_)));
+    cpu::refuse_unfit(options)?;
+let cpu = events.cpu.as_ref().filter(|event| !matches!(event, CpuEvent::Method(_)));
     let cpu = cpu.map(|event| cpu::start(event, options));
+    
     let (source, engine) = cpu.transpose()?.unzip();
     sources.extend(source);
     if let Some(interval) = events.wall {
@@ -76,12 +83,13 @@ pub(crate) fn start_signalled(
 pub(crate) fn abandon() {
     lookups::disable();
     nativemem::disable();
+    nativelock::disable();
 }
 
 /// What the action `list` prints.
 pub(crate) fn list() -> String {
     let mut text = String::from("Basic events:\n");
-    for name in ["cpu", "alloc", "nativemem", "lock", "wall", "itimer", "ctimer"] {
+    for name in ["cpu", "alloc", "nativemem", "lock", "nativelock", "wall", "itimer", "ctimer"] {
         text += &format!("  {name}\n");
     }
     text += "Java method calls:\n  ClassName.methodName\n";
