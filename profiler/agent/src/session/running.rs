@@ -50,7 +50,8 @@ impl Running {
         if let (Some(CpuEvent::Cpu | CpuEvent::Perf(_)), Some(engine)) =
             (&options.events.cpu, &self.cpu_engine)
         {
-            log::info(&format!("Sampling with {engine}"));
+            let say = if engine.starts_with("ctimer") { log::info } else { log::aside };
+            say(&format!("Sampling with {engine}"));
         }
     }
 

@@ -68,9 +68,9 @@ pub(crate) fn start_signalled(
 ) -> Result<Option<String>, String> {
     let events = &options.events;
     cpu::refuse_unfit(options)?;
-let cpu = events.cpu.as_ref().filter(|event| !matches!(event, CpuEvent::Method(_)));
+    let cpu = events.cpu.as_ref().filter(|event| !matches!(event, CpuEvent::Method(_)));
     let cpu = cpu.map(|event| cpu::start(event, options));
-    
+
     let (source, engine) = cpu.transpose()?.unzip();
     sources.extend(source);
     if let Some(interval) = events.wall {

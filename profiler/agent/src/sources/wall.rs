@@ -167,7 +167,7 @@ impl Sampler {
             due = due.saturating_add(ticks * self.pace.interval);
             self.take_answers();
             match record::is_paused() {
-                true => self.watched.values_mut().for_each(|it| it.count_sleep(self.interval)),
+                true => self.watched.values_mut().for_each(|it| it.count_sleep(self.pace)),
                 false => self.tick(own, u32::try_from(ticks).unwrap_or(1), now),
             }
         }

@@ -79,6 +79,13 @@ pub(crate) fn info(message: &str) {
     write(LogLevel::Info, "INFO", message);
 }
 
+/// For what is not worth a line in the application's own output.
+pub(crate) fn aside(message: &str) {
+    if !matches!(Log::selected().sink, Sink::Default) {
+        info(message);
+    }
+}
+
 pub(crate) fn warn(message: &str) {
     write(LogLevel::Warn, "WARN", message);
 }

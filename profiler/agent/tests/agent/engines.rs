@@ -58,7 +58,7 @@ fn cpu_falls_back_to_ctimer_and_says_so() {
 #[test]
 fn perf_events_give_kernel_frames_and_count_other_things() {
     let run = rig!().script(
-        "agent:start,event=cpu,interval=1ms readZeroes:3000 agent:stop,file=cpu.collapsed \
+        "agent:start,event=cpu,interval=1ms,log=stderr readZeroes:3000 agent:stop,file=cpu.collapsed \
          agent:start,event=cpu,interval=1ms,alluser first:100 readZeroes:1000 agent:stop,file=user.collapsed \
          agent:start,event=page-faults touch:64 agent:stop,file=faults.collapsed \
          agent:start,event=context-switches shortNap:5 shortNap:5 shortNap:5 shortNap:5 longNap:300 \

@@ -84,8 +84,12 @@ fn threads_without_kernel_frames_are_reported() {
     }
     let launcher = ["prlimit", "--memlock=0", "setpriv", "--bounding-set=-ipc_lock"];
     let threads = (kib * cpus / 8 + 8).to_string();
-    let (printed, _) =
-        preloaded(rig!(), &launcher, "event=cpu,file=out.collapsed", &[&threads, "spin"]);
+    let (printed, _) = preloaded(
+        rig!(),
+        &launcher,
+        "event=cpu,log=stderr,file=out.collapsed",
+        &[&threads, "spin"],
+    );
     if !printed.contains("with kernel frames") {
         return tierone_harness::skip("perf events give no kernel frames");
     }
