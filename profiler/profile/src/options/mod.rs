@@ -57,6 +57,8 @@ pub struct Events {
     pub alloc: Option<u64>,
     /// Keep only allocations that are still reachable. Implies `alloc`.
     pub live: bool,
+    /// Whether only `all` has asked for that, so that a JVM that lacks it can go on.
+    pub live_is_implied: bool,
     /// Accumulated waiting between lock samples.
     pub lock: Option<Duration>,
     /// Bytes between native allocation samples; 0 is every call.

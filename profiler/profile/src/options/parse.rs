@@ -201,6 +201,7 @@ impl Parser {
 
     fn settle_events(&mut self) {
         let (events, asked) = (&mut self.options.events, &mut self.requested);
+        events.live_is_implied = asked.all && !events.live;
         events.live |= asked.all;
         if events.live {
             asked.alloc.get_or_insert(None);

@@ -45,7 +45,8 @@ pub(super) fn start(vm: &'static Vm, options: &Options) -> Result<Methods, Strin
     };
     retransform(vm, env, is_wanted, "is not profiled").inspect_err(|_| hook::follow(None))?;
     calls::accept(receiver, &options.events);
-    let is_quiet = options.quiet || options.log_level > LogLevel::Warn;
+    // asprof asks for quiet too, and has a log.
+    let is_quiet = (options.quiet && options.log.is_none()) || options.log_level > LogLevel::Warn;
     Ok(Methods { vm, subscription: Some(subscription), plan, is_quiet })
 }
 

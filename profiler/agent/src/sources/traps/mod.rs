@@ -22,7 +22,7 @@ pub(super) fn start_window(options: &options::Window) -> Result<Option<window::W
 }
 
 pub(super) fn start_tlab(interval: u64, options: &Options) -> Result<tlab::Tlab, String> {
-    if options.events.live {
+    if options.events.live && !options.events.live_is_implied {
         return Err("live needs the heap sampler of JDK 11 or later, and no tlab option".into());
     }
     handle()?;

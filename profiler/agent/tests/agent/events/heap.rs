@@ -66,8 +66,8 @@ fn a_recording_keeps_the_weights_of_samples_outside_tlabs() {
     let Some(jdk) = Jdk::since(11).pop() else { return };
     let agent = jdk.rig.agent_path("start,quiet,alloc=4k,tlab,file=out.jfr");
     let run = jdk.run(&[&agent, "-XX:-UseTLAB", "Calls", "1000"]);
-    let printed = jfr(&run, "print --events jdk.ObjectAllocationOutsideTLAB", "out.jfr");
-    assert_contains(&printed, "weight = 4.0 kB");
+    let printed = jfr(&run, "print --events profiler.SampleWeight", "out.jfr");
+    assert_contains(&printed, "weight = 4096");
 }
 
 #[test]
@@ -88,6 +88,8 @@ fn live_is_refused_without_the_heap_sampler() {
     };
     let run = jdk.run(&[&jdk.rig.agent_path("start,live"), "Early"]);
     assert_contains(&run.stderr, "live needs the heap sampler of JDK 11");
+    let run = jdk.run(&[&jdk.rig.agent_path("start,all,nativemem=1m,file=out.jfr"), "Early"]);
+    assert!(run.path("out.jfr").exists(), "{}", run.stderr);
 }
 
 #[test]

@@ -145,6 +145,9 @@ fn patterns_that_cannot_give_the_whole_answer_say_why() {
     let partial = run(jdk, "trace=java.lang.Math.abs(D),trace=Early.mian", &["Early"]);
     assert_contains(&partial.stderr, "java.lang.Math.abs(D)D is an intrinsic");
     assert_contains(&partial.stdout, "No loaded method has matched Early.mian");
+    let as_asprof =
+        jdk.run(&[&jdk.rig.agent_path("start,quiet,log=said,event=Early.mian"), "Early"]);
+    assert_contains(&as_asprof.read("said"), "No loaded method has matched");
 }
 
 #[test]

@@ -251,3 +251,29 @@ pub(super) const TYPES: &[(Type, &str, Role, Fields)] = &[
           ("threads", INT), ("vmSize", BYTES), ("vmRss", BYTES), ("rssAnon", BYTES), ("rssFiles", BYTES), ("rssShmem", BYTES),
           ("minorFaults", Plain(Type::Long)), ("majorFaults", Plain(Type::Long)), ("ioRead", BYTES), ("ioWrite", BYTES)]),
 ];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn events_that_async_profiler_decodes_end_where_it_stops_reading() {
+        for (class, last) in [
+            (Type::ExecutionSample, "state"),
+            (Type::WallClockSample, "timeSpan"),
+            (Type::AllocationInNewTlab, "tlabSize"),
+            (Type::AllocationOutsideTlab, "allocationSize"),
+            (Type::LiveObject, "allocationTime"),
+            (Type::MonitorEnter, "address"),
+            (Type::ThreadPark, "address"),
+            (Type::Malloc, "size"),
+            (Type::Free, "address"),
+            (Type::NativeLock, "address"),
+            (Type::MethodTrace, "method"),
+            (Type::Span, "tag"),
+        ] {
+            let (.., fields) = TYPES.iter().find(|row| row.0 == class).unwrap();
+            assert_eq!(fields.last().unwrap().0, last, "{class:?}");
+        }
+    }
+}
