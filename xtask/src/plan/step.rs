@@ -103,3 +103,10 @@ impl fmt::Display for Step {
         f.pad(&self.words().join(" "))
     }
 }
+
+pub struct Planned {
+    pub step: Step,
+    /// Indexes of the earlier steps that it needs, its tools among them. Sealing comes after every
+    /// step without listing any.
+    pub after: Vec<usize>,
+}
