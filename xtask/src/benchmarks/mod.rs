@@ -145,6 +145,9 @@ fn count(
     {
         return Ok(Err(reason));
     }
+    if cpu.row().is_too_old_for_jdks && needs.iter().any(|need| need.jvm_version().is_some()) {
+        return Ok(Err(format!("the JDK does not run on {cpu}; name a newer CPU in `cpus`")));
+    }
     let boot = || {
         Counter::boot(
             tools,

@@ -14,6 +14,8 @@ pub struct CpuRow {
     pub qemu_system: Option<&'static str>,
     /// Why QEMU cannot run every program for this CPU.
     pub beyond_qemu: Option<&'static str>,
+    /// Whether the JDKs that Tierone sets up need more than it has.
+    pub is_too_old_for_jdks: bool,
     /// For a CPU that is no baseline itself, the newest one whose programs it runs.
     pub(super) serves: Option<&'static str>,
     /// What it adds to the baselines before it, by the names that ELF files record.
@@ -45,6 +47,7 @@ const fn row(id: &'static str, arch: Arch, qemu: &'static str) -> CpuRow {
         qemu,
         qemu_system: None,
         beyond_qemu: None,
+        is_too_old_for_jdks: false,
         serves: None,
         adds: &[],
         shows: &[],
@@ -134,7 +137,13 @@ const RVA23: CpuRow = CpuRow {
 #[rustfmt::skip]
 pub(super) const CPUS: &[CpuRow] = &[
     // QEMU's own model has three features of x86-64-v2.
-    CpuRow { model: "qemu64", adds: &["x86-64"], ..row("x86-64", Arch::X64, "qemu64,-pni,-cx16,-lahf-lm") },
+    CpuRow {
+        model: "qemu64",
+        adds: &["x86-64"],
+        // conda-forge's need SSE3.
+        is_too_old_for_jdks: true,
+        ..row("x86-64", Arch::X64, "qemu64,-pni,-cx16,-lahf-lm")
+    },
     CpuRow {
         model: "qemu64 with x86-64-v2",
         adds: &["x86-64-v2"],
