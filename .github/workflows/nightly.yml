@@ -245,3 +245,127 @@ jobs:
         run: echo "$RUNNER_TEMP/handover/bin" >> "$GITHUB_PATH"
       - name: Run the script
         run: '.ci/soak'
+
+  bench:
+    name: Count instructions
+    runs-on: ubuntu-24.04
+    timeout-minutes: 240
+    permissions:
+      contents: read
+    defaults:
+      run:
+        working-directory: '.'
+    env:
+      TIERONE_RISCV64_RUNNER: ${{ vars.TIERONE_RISCV64_RUNNER }}
+    outputs:
+      matrix: ${{ steps.bundles.outputs.matrix }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          # A build may ask `git describe` for its version.
+          fetch-depth: 0
+          persist-credentials: false
+          submodules: recursive
+      - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: |
+            ~/.cache/tierone
+            ~/.cargo/git
+            ~/.cargo/registry
+            ${{ runner.temp }}/target
+          key: ${{ github.job }}-${{ hashFiles('**/Cargo.lock', '**/matrix.toml', '**/tierone.lock', '**/rust-toolchain*') }}
+          restore-keys: ${{ github.job }}-
+      - name: Set up the machine
+        run: '.ci/github-setup'
+      - name: Install Tierone
+        env:
+          CARGO_TARGET_DIR: ${{ runner.temp }}/target/install
+          # The project may pin a Rust that is too old for Tierone.
+          RUSTUP_TOOLCHAIN: stable
+        run: 'cargo install --locked --root "$RUNNER_TEMP/handover" --debug --path ./xtask'
+      - name: Install the project's Rust
+        run: rustup show active-toolchain || rustup toolchain install
+      - name: Build the benchmarks' bundles
+        id: bundles
+        env:
+          TIERONE_WORK_DIR: ${{ runner.temp }}/target/tierone
+        run: |
+          matrix=$("$RUNNER_TEMP/handover/bin/tierone" bench --bundles "$RUNNER_TEMP/bench" --for-github)
+          echo "matrix=$matrix" >> "$GITHUB_OUTPUT"
+          tar -cf "$RUNNER_TEMP/bench/tierone.tar" -C "$RUNNER_TEMP" handover
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: bench-bundles
+          path: ${{ runner.temp }}/bench
+          overwrite: true
+          retention-days: 7
+      - name: Count
+        env:
+          TIERONE_WORK_DIR: ${{ runner.temp }}/target/tierone
+        run: '"$RUNNER_TEMP/handover/bin/tierone" bench --count --save "$RUNNER_TEMP/measured/counts.json"'
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        if: ${{ !cancelled() }}
+        with:
+          name: measured-counts
+          path: ${{ runner.temp }}/measured
+          overwrite: true
+          retention-days: 7
+
+  bench-time:
+    name: Time on ${{ matrix.name }}
+    needs: bench
+    if: ${{ !cancelled() && needs.bench.outputs.matrix && needs.bench.outputs.matrix != '{"include":[]}' }}
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.bench.outputs.matrix) }}
+    runs-on: ${{ matrix.runs_on }}
+    timeout-minutes: 240
+    env:
+      BUNDLE: ${{ matrix.bundle }}
+    steps:
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: bench-bundles
+      - name: Time
+        run: |
+          tar -xzf "$BUNDLE.tar.gz"
+          "$BUNDLE/tierone" bench --save "measured/$BUNDLE.json"
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        if: ${{ !cancelled() }}
+        with:
+          name: measured-${{ matrix.name }}
+          path: measured
+          overwrite: true
+          retention-days: 7
+
+  bench-history:
+    name: Keep the benchmarks' history
+    needs: [bench, bench-time]
+    if: ${{ !cancelled() && needs.bench.outputs.matrix }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: bench-bundles
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: measured-*
+          path: measured
+          merge-multiple: true
+      - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: benchmarks/history.jsonl
+          key: bench-history-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: bench-history-
+      - name: Report
+        run: |
+          tar -xf tierone.tar
+          handover/bin/tierone bench --from measured/*.json --save benchmarks/results.json \
+            --history benchmarks/history.jsonl --page benchmarks/index.html \
+            --github-benchmark benchmarks --summary "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: benchmarks
+          path: benchmarks
+          overwrite: true

@@ -156,6 +156,8 @@ pub(super) const CPUS: &[CpuRow] = &[
         adds: &["x86-64-v3"],
         shows: &["abm", "avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "movbe"],
         profile: profile("x86-64-v3", "-Ctarget-cpu=x86-64-v3", ["GOAMD64", "v3"]),
+        // Without it QEMU lets no kernel turn XSAVE on.
+        qemu_system: Some("qemu64,+xsaveopt"),
         ..row("x86-64-v3", Arch::X64, X64_V3)
     },
     CpuRow {

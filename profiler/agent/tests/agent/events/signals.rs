@@ -63,7 +63,8 @@ fn target_cpu_samples_only_there_or_is_refused() {
     let status = fs::read_to_string("/proc/self/status").unwrap();
     let allowed = status.lines().find_map(|it| it.strip_prefix("Cpus_allowed_list:")).unwrap();
     let cpus: Vec<_> = allowed.trim().split([',', '-']).collect();
-    let pinned = |cpu| run(rig, &["taskset", "-c", cpus[0]], &format!("cpu,target-cpu={cpu}"));
+    let pinned =
+        |cpu| run(rig, &["taskset", "-c", cpus[0]], &format!("cpu,log=stderr,target-cpu={cpu}"));
     let (said, profile) = pinned(cpus[0]);
     if cpus.len() < 2 || said.contains("are not allowed") || said.contains("are not offered") {
         return tierone_harness::skip(&format!("it takes two CPUs and perf events: {said}"));

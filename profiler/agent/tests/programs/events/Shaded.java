@@ -108,7 +108,7 @@ public class Shaded {
         throwsWhatTheJarDeclares();
         filtersThreads();
         if (System.getProperty("java.version").startsWith("1.")) {
-            fails("start,alloc", IllegalStateException.class, "JDK 11");
+            fails("start,live", IllegalStateException.class, "JDK 11");
         } else {
             eachDumpShowsWhatIsAliveThen();
         }
