@@ -31,7 +31,10 @@ public class Rounds {
     public static void main(String[] args) throws Exception {
         // Each engine, and measuring itself, set some things up once and keep them.
         round();
-        Holdings.printAtRest("cold");
+                Holdings.printAtRest("cold");
+        // Measuring loads classes, and a thread keeps the handles for the longest list of them.
+        round();
+
         Holdings.printAtRest("before");
         for (int i = Integer.parseInt(args[0]); i > 0; i--) round();
         Holdings.printAtRest("after");

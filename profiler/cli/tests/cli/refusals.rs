@@ -21,7 +21,7 @@ fn bad_usage_is_refused_before_any_process_is_looked_at() {
         ("-f a.svg 99999999", 100, ".html"),
         ("-e cpu,alloc 99999999", 100, "Only JFR"),
         ("--ttsp --begin main 99999999", 100, "ttsp sets both"),
-        ("--ebpf --target-cpu 0 99999999", 1, "--target-cpu needs the agent"),
+        ("--ebpf --target-cpu 0 99999999", 100, "--target-cpu needs the agent"),
         ("99999999", 1, "no process 99999999"),
     ] {
         run(Command::new(env!("CARGO_BIN_EXE_asprof")).args(words.split_whitespace()))
