@@ -30,7 +30,7 @@ pub(super) struct Alloc {
 /// Otherwise `alloc` samples at TLABs.
 pub(super) fn uses_heap_sampler(vm: &Vm, options: &Options) -> Result<bool, String> {
     let has_sampler = attached(vm, |_| has_heap_sampler(vm.env))?;
-        let will_be_refused = options.events.live && !options.events.live_is_implied;
+    let will_be_refused = options.events.live && !options.events.live_is_implied;
     if !has_sampler && !will_be_refused && fast_refill(vm.hotspot.layout()).is_some() {
         log::warn(
             "Allocations in code that C1 has compiled are missed: start this JVM with \
