@@ -11,6 +11,18 @@ use super::jvmti::{Env, Error, call};
 const IS_BROKEN: jint = 8;
 const NO_GENERIC: *mut *mut c_char = ptr::null_mut();
 
+impl Env {
+    /// Local references of this thread, also to array classes.
+    pub fn loaded_classes(self) -> Result<Vec<jclass>, Error> {
+        let (mut count, mut classes): (jint, *mut jclass) = (0, ptr::null_mut());
+        // SAFETY: on success the JVM has allocated `count` references, which we copy and free.
+        unsafe {
+            call!(self, GetLoadedClasses, &raw mut count, &raw mut classes)?;
+            Ok(self.take_array(classes, count))
+        }
+    }
+}
+
 /// A class whose code can be replaced. It holds a local reference.
 pub(crate) struct LoadedClass {
     env: Env,
@@ -23,13 +35,9 @@ impl LoadedClass {
     /// # Safety
     /// The result is used only on this thread, within its current frame of local references.
     pub unsafe fn all(env: Env) -> Result<Vec<Self>, Error> {
-        let (mut count, mut classes): (jint, *mut jclass) = (0, ptr::null_mut());
-        // SAFETY: on success the JVM has allocated `count` live references.
-        unsafe {
-            call!(env, GetLoadedClasses, &raw mut count, &raw mut classes)?;
-            let classes = env.take_array(classes, count);
-            Ok(classes.into_iter().filter_map(|class| Self::new(env, class)).collect())
-        }
+        let classes = env.loaded_classes()?;
+        // SAFETY: the references are live.
+        Ok(classes.into_iter().filter_map(|class| unsafe { Self::new(env, class) }).collect())
     }
 
     unsafe fn new(env: Env, class: jclass) -> Option<Self> {

@@ -18,14 +18,12 @@ impl Env {
             if call!(self, GetSystemProperties, &raw mut count, &raw mut keys).is_err() {
                 return BTreeMap::new();
             }
-            let property = |index| {
-                let (key, mut value): (_, *mut c_char) = (*keys.add(index), ptr::null_mut());
+            let property = |key| {
+                let mut value: *mut c_char = ptr::null_mut();
                 let _ = call!(self, GetSystemProperty, key, &raw mut value);
                 (self.take_string(key), self.take_string(value))
             };
-            let properties = (0..count as usize).map(property).collect();
-            let _ = call!(self, Deallocate, keys);
-            properties
+            self.take_array(keys, count).into_iter().map(property).collect()
         }
     }
 }

@@ -4,8 +4,8 @@
 //! class too, and keeps its field `state` up to date.
 
 use std::ffi::{c_char, c_void};
+use std::ptr;
 use std::sync::Mutex;
-use std::{ptr, slice};
 
 use jni_sys::{JNIEnv, jclass, jfieldID, jint, jlong, jobject, jstring};
 use tierone_profile::TraceIds;
@@ -115,12 +115,11 @@ pub(crate) fn bind_loaded(vm: &Vm) {
     // SAFETY: `attached` passes this thread's environment, and frees the references. What JVMTI
     // has allocated is freed after its last use.
     vm.attached(|env| unsafe {
-        let (mut count, mut classes): (jint, *mut jclass) = (0, ptr::null_mut());
-        call!(vm.env, GetLoadedClasses, &raw mut count, &raw mut classes).ok()?;
+        let Ok(classes) = vm.env.loaded_classes() else { return };
         // Keeps -Xcheck:jni quiet.
-        jni!(env, EnsureLocalCapacity, count.min(60_000) + 64);
+        jni!(env, EnsureLocalCapacity, classes.len().min(60_000) as jint + 64);
         jni!(env, ExceptionClear);
-        for &class in slice::from_raw_parts(classes, count as usize) {
+        for class in classes {
             let (mut name, mut status): (*mut c_char, jint) = (ptr::null_mut(), 0);
             let no_generic: *mut *mut c_char = ptr::null_mut();
             if call!(vm.env, GetClassSignature, class, &raw mut name, no_generic).is_ok()
@@ -131,7 +130,6 @@ pub(crate) fn bind_loaded(vm: &Vm) {
                 bind(env, class);
             }
         }
-        call!(vm.env, Deallocate, classes).ok()
     });
 }
 
