@@ -1,7 +1,6 @@
 //! Redirects a library's calls of imported functions, by rewriting its global offset table.
 
 use std::ffi::{CStr, CString, c_void};
-use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -60,7 +59,6 @@ struct Slot<'a> {
 /// Finding and dropping them takes the loader's lock, so the caller should hold no lock then.
 pub(crate) struct Slots<'a> {
     slots: Vec<Slot<'a>>,
-    relro: Range<u64>,
     _pin: Pin,
 }
 
@@ -95,7 +93,7 @@ impl<'a> Slots<'a> {
                 unbound: is_unbound.then_some(value),
             });
         }
-        Some(Slots { slots, relro: library.relro(), _pin: pin })
+        Some(Slots { slots, _pin: pin })
     }
 
     /// Points the slots at the replacements or at the originals.
@@ -103,30 +101,46 @@ impl<'a> Slots<'a> {
     /// # Safety
     /// Each replacement has its original's signature, and no other thread is in this function.
     pub unsafe fn redirect(&self, to_replacement: bool) {
-        // SAFETY: `sysconf` has no preconditions.
-        let page_size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
-        let page_of = |address: u64| address & !(page_size - 1);
-        let read_only = page_of(self.relro.start)..page_of(self.relro.end);
         for slot in &self.slots {
             let hook = slot.hook;
             let (old, new) = match to_replacement {
                 true => ([Some(hook.original), slot.unbound], hook.replacement),
                 false => ([Some(hook.replacement), None], hook.original),
             };
-            let protect = |access| {
-                let page = page_of(slot.address) as *mut c_void;
-                // SAFETY: the page is the pinned library's, and stays readable.
-                !read_only.contains(&slot.address)
-                    || unsafe { libc::mprotect(page, page_size as usize, access) } == 0
-            };
-            if protect(libc::PROT_READ | libc::PROT_WRITE) {
-                let change = |value| old.contains(&Some(value)).then_some(new);
-                // SAFETY: as in `find`; the page is writable now.
-                let word = unsafe { word(slot.address) };
-                let _ = word.fetch_update(Ordering::Release, Ordering::Relaxed, change);
-                protect(libc::PROT_READ);
-            }
+            let change = |value| old.contains(&Some(value)).then_some(new);
+            // SAFETY: as in `find`. The caller keeps other threads out.
+            unsafe { rewrite(slot.address, change) };
         }
+    }
+}
+
+/// Changes a word, and leaves its page's protection as it was: another tool that has hooked the
+/// same library may count on a page that it has made writable.
+///
+/// # Safety
+/// As for [`word`], and no other thread is in this function.
+unsafe fn rewrite(address: u64, change: impl Fn(u64) -> Option<u64>) {
+    // SAFETY: `sysconf` has no preconditions.
+    let page_size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let page = (address as usize & !(page_size - 1)) as *mut c_void;
+    let was_writable = is_writable(address);
+    // SAFETY: the page holds data, and stays readable.
+    let protect = |access| was_writable || unsafe { libc::mprotect(page, page_size, access) } == 0;
+    if protect(libc::PROT_READ | libc::PROT_WRITE) {
+        // SAFETY: the caller vouches for the address, and the page is writable now.
+        let _ = unsafe { word(address) }.fetch_update(Ordering::Release, Ordering::Relaxed, change);
+        protect(libc::PROT_READ);
+    }
+}
+
+/// Has the kernel add 0 to the word at `address`, which fails where a write would.
+fn is_writable(address: u64) -> bool {
+    let (nobody, command) = (0u32, libc::FUTEX_WAKE_OP | libc::FUTEX_PRIVATE_FLAG);
+    let add_zero = libc::FUTEX_OP_ADD << 28;
+    // SAFETY: the addition is atomic and changes nothing, and no thread waits on either word.
+    unsafe {
+        libc::syscall(libc::SYS_futex, &raw const nobody, command, 0, 0usize, address, add_zero)
+            >= 0
     }
 }
 
@@ -135,4 +149,25 @@ impl<'a> Slots<'a> {
 unsafe fn word<'a>(address: u64) -> &'a AtomicU64 {
     // SAFETY: the caller vouches for the address.
     unsafe { AtomicU64::from_ptr(address as *mut u64) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::Mapping;
+
+    #[test]
+    fn a_rewritten_page_keeps_its_protection() {
+        let page = Mapping::zeroed(8).unwrap();
+        let address = page.as_ptr() as u64;
+        for (access, value) in [(libc::PROT_READ, 1), (libc::PROT_READ | libc::PROT_WRITE, 2)] {
+            // SAFETY: the page is this test's own.
+            unsafe {
+                assert_eq!(libc::mprotect(page.as_ptr().cast(), 8, access), 0);
+                rewrite(address, |old| Some(old + 1));
+            }
+            assert_eq!(page.words()[0].load(Ordering::Relaxed), value);
+            assert_eq!(is_writable(address), access != libc::PROT_READ);
+        }
+    }
 }

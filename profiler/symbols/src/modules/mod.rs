@@ -110,11 +110,6 @@ impl Library {
         self.code.clone()
     }
 
-    /// The addresses of the data that the loader makes read-only after relocating it.
-    pub fn relro(&self) -> Range<u64> {
-        moved(&self.layout().relro, self.bias)
-    }
-
     /// The addresses of its headers, code and constants, which the loader never writes. Empty if
     /// it does not say where they end.
     pub fn constants(&self) -> Range<u64> {
