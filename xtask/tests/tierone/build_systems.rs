@@ -212,6 +212,16 @@ fn an_install_goal_that_ignores_destdir_never_runs() {
 }
 
 #[test]
+fn zig_links_an_archive_that_was_asked_to_be_thin() {
+    let project = Project::tool();
+    let archives = ["csrDT", "-rcT", "--thin rc", "-r -T"].map(|flags| {
+        format!("\trm -f libT.a; $(AR) {flags} libT.a main.o; $(CC) -o out/tool libT.a\n")
+    });
+    project.write("tool/Makefile", &format!("all: main.o\n\tmkdir out\n{}", archives.concat()));
+    project.release_native().succeeds();
+}
+
+#[test]
 fn a_makefile_keeps_the_flags_in_its_ar() {
     let project = Project::tool();
     project.write("tool/Makefile", "AR = ar rc\nall: main.o\n\t$(AR) libmain.a main.o\n\tmkdir out; $(CC) -o out/tool libmain.a\n");

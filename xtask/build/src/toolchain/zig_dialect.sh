@@ -2,6 +2,21 @@
 # ends the script unless the command links.
 case $1 in
 cc | c++) ;;
+# zig's linker cannot read a thin archive, which Meson makes for each library that it does not install.
+ar)
+    shift
+    has_operation=''
+    for word; do
+        shift
+        case $has_operation,$word in
+        ,--thin | ,-T | yes,--thin | yes,-T) continue ;;
+        ,--* | ,@* | yes,*) ;;
+        *) has_operation=yes word=$(printf %s "$word" | tr -d T) ;;
+        esac
+        set -- "$@" "$word"
+    done
+    exec "$zig" ar "$@"
+    ;;
 *) exec "$zig" "$@" ;;
 esac
 
