@@ -5,7 +5,7 @@ mod attach;
 mod bytecode;
 mod calls;
 mod ebpf;
-mod ebpf_cost;
+
 mod events;
 mod faulty;
 mod jar;
@@ -22,7 +22,7 @@ use accuracy::Engine;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const USAGE: &str = "usage: tierone-profiler-checks hot-method | perf-events | probes | attach | jar | loader | events OPTIONS | accuracy OPTIONS | dense OPTIONS | ebpf OPTIONS | ebpf-cost OPTIONS";
+const USAGE: &str = "usage: tierone-profiler-checks hot-method | perf-events | probes | attach | jar | loader | events OPTIONS | accuracy OPTIONS | dense OPTIONS | ebpf OPTIONS";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -37,7 +37,7 @@ fn main() -> ExitCode {
         Some("accuracy") => accuracy::check(Engine::Agent, &arguments[1..]),
         Some("dense") => accuracy::check(Engine::Dense, &arguments[1..]),
         Some("ebpf") => accuracy::check(Engine::Ebpf, &arguments[1..]),
-        Some("ebpf-cost") => ebpf_cost::run(&arguments[1..]),
+
         _ => Err(USAGE.into()),
     };
     match outcome {

@@ -52,8 +52,7 @@ pub fn build_programs(jdk: &Path, cc: &str, into: &Path) {
     fs::create_dir_all(into).unwrap();
     let mut javac = Command::new(jdk.join("bin/javac"));
     javac.args(["-J-XX:TieredStopAtLevel=1", "--release", "8", "-Xlint:-options", "-d"]).arg(into);
-    let classes =
-        ["Blocking", "Cost", "Dispatch", "Holdings", "Natives", "Rounds", "Script", "Soak"];
+    let classes = ["Blocking", "Dispatch", "Holdings", "Natives", "Rounds", "Script", "Soak"];
     output_of(javac.args(classes.map(|name| sources.join(format!("{name}.java")))));
     for name in ["natives", "plugin"] {
         let mut words = cc.split_whitespace();

@@ -1,14 +1,10 @@
-//! A benchmark, not a check: the CPU time and memory that `asprof --ebpf` takes at 100 Hz.
+//! The CPU time that `asprof --ebpf` takes at 100 Hz.
 
-use std::fs;
 use std::os::fd::{FromRawFd, OwnedFd};
+use std::path::Path;
+use std::process::{Command, Stdio};
 use std::time::Duration;
-use std::{io, thread};
-
-use crate::{Result, ebpf};
-
-const USAGE: &str = "usage: ebpf-cost SECONDS [JVM-FLAG...] [PROGRAM...]";
-const ROWS: u32 = 5;
+use std::{fs, io, thread};
 
 /// Nanoseconds of CPU time so far.
 struct Spent {
@@ -17,39 +13,30 @@ struct Spent {
     probe: f64,
 }
 
-pub fn run(arguments: &[String]) -> Result<()> {
-    let run = crate::accuracy::Run::parse(arguments).ok_or(USAGE)?;
+/// The probe's and `asprof`'s share of the JVM's CPU time in percent, within `seconds`.
+/// The first third is left for loading the probe and reading symbols.
+pub fn shares(asprof: &Path, jvm: u32, folder: &Path, seconds: u64) -> io::Result<[f64; 2]> {
     let _statistics = time_bpf_programs()?;
-    let pause = Duration::from_secs(run.seconds.parse()?).mul_f64(0.98) / ROWS;
-    let measure = |jvm, asprof| {
-        println!(
-            "| Until, s | Probe, % | asprof, % | Both, % of the JVM's CPU time | Memory, MiB |"
-        );
-        println!("|---|---|---|---|---|");
-        let mut before = Spent::now(jvm, asprof)?;
-        for row in 1..=ROWS {
-            thread::sleep(pause);
-            let now = Spent::now(jvm, asprof)?;
-            let percent = |part: fn(&Spent) -> f64| {
-                100.0 * (part(&now) - part(&before)) / (now.jvm - before.jvm)
-            };
-            let (probe, user) = (percent(|it| it.probe), percent(|it| it.asprof));
-            let status = fs::read_to_string(format!("/proc/{asprof}/status"))?;
-            let memory = number_after("VmRSS:", &status).ok_or("asprof has ended")? / 1024.0;
-            let (until, both) = ((pause * row).as_secs(), probe + user);
-            println!("| {until} | {probe:.2} | {user:.2} | {both:.2} | {memory:.1} |");
-            before = now;
-        }
-        Ok(())
+    let mut asprof = Command::new(asprof);
+    asprof.args(["--ebpf", "-d", &seconds.to_string(), "-f", "ebpf.jfr", &jvm.to_string()]);
+    let mut asprof = asprof.current_dir(folder).stderr(Stdio::null()).spawn()?;
+    let after = |share: f64| {
+        thread::sleep(Duration::from_secs(seconds).mul_f64(share));
+        Spent::now(jvm, asprof.id())
     };
-    ebpf::profile("-i 10ms", &run.command("Held"), &measure).map(drop)
+    let (before, now) = (after(1.0 / 3.0), after(0.6));
+    asprof.wait()?;
+    let (before, now) = (before?, now?);
+    Ok([now.probe - before.probe, now.asprof - before.asprof]
+        .map(|it| 100.0 * it / (now.jvm - before.jvm)))
 }
 
 impl Spent {
-    fn now(jvm: u32, asprof: u32) -> Result<Spent> {
+    fn now(jvm: u32, asprof: u32) -> io::Result<Spent> {
         let files = fs::read_dir(format!("/proc/{asprof}/fdinfo"))?.flatten();
         let described: String = files.flat_map(|file| fs::read_to_string(file.path())).collect();
-        let probe = number_after("run_time_ns:", &described).ok_or("asprof holds no probe")?;
+        let probe = number_after("run_time_ns:", &described)
+            .ok_or_else(|| io::Error::other("asprof holds no probe"))?;
         Ok(Spent { jvm: cpu_nanos(jvm)?, asprof: cpu_nanos(asprof)?, probe })
     }
 }
