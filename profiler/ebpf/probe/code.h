@@ -17,6 +17,10 @@ INLINE struct code *slot_for(struct code *cache, u64 key) {
     return &cache[opaque(fold(0, key) >> 32) & (CACHED - 1)];
 }
 
+INLINE int holds(const struct walk *walk, const struct code *cached, u64 key) {
+    return cached->key == key && (cached->generation == walk->generation || cached->generation == walk->epoch);
+}
+
 INLINE i64 read_field(const struct field *field, u64 blob) {
     if (field->bytes == 4) return (i32)load(blob + field->offset, 4);
     u16 value = load(blob + field->offset, 2);
@@ -44,7 +48,7 @@ ONCE int find_blob(u32 cpu, u64 pc) {
     if (!walk) return 0;
     const struct offsets *in = &walk->jvm.offsets;
     struct code *cached = slot_for(walk->blobs, pc), *found = &walk->found;
-    if (cached->key == pc && cached->generation == walk->generation) {
+    if (holds(walk, cached, pc)) {
         *found = *cached;
         return 1;
     }
@@ -62,11 +66,11 @@ ONCE int find_blob(u32 cpu, u64 pc) {
 
     u64 name = load(load(blob + in->blob_name, 8), 8);
     found->key = pc;
-    found->generation = walk->generation;
     found->address = blob;
     found->size = words > 0 ? words * 8 : 0;
     found->kind = name == NAME_NMETHOD ? METHOD_CODE : name == NAME_WRAPPER ? WRAPPER_CODE : STUB_CODE;
     found->cookie = found->kind == STUB_CODE ? size : load(blob + in->compile_id, 4);
+    found->generation = found->kind == STUB_CODE || in->has_sweeper ? walk->generation : walk->epoch;
     found->is_deopt_handler = 0;
     for (int index = 0; index < 2 && found->kind == METHOD_CODE; index++)
         if (read_place(&in->deopt_handlers[index], blob) == pc) found->is_deopt_handler = 1;
@@ -93,12 +97,16 @@ ONCE int fold_symbol(u32 cpu, u64 symbol) {
     return 1;
 }
 
+INLINE int is_well_founded(const struct walk *walk) {
+    return walk->is_walking && walk->attempt <= BY_SCAN && walk->sample.frame_count > walk->sample.chain;
+}
+
 ONCE int find_method(u32 cpu, u64 method) {
     struct walk *walk = walk_of(cpu);
     if (!walk || !metadata(method)) return 0;
     const struct offsets *in = &walk->jvm.offsets;
     struct code *cached = slot_for(walk->methods, method), *found = &walk->found;
-    if (cached->key == method && cached->generation == walk->generation) {
+    if (holds(walk, cached, method)) {
         *found = *cached;
         return 1;
     }
@@ -117,7 +125,8 @@ ONCE int find_method(u32 cpu, u64 method) {
 
     found->cookie = found->key;
     found->key = method;
-    found->generation = walk->generation;
+    // A guess may lead to a method that is already freed, and whose place is about to be used again.
+    found->generation = is_well_founded(walk) ? walk->epoch : walk->generation;
     found->address = constant + in->bytecode;
     found->size = load(constant + in->code_size, 2);
     *cached = *found;

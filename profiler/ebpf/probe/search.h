@@ -7,8 +7,6 @@
 #pragma once
 #include "step.h"
 
-enum attempt { BY_RULE, BY_DEOPTIMIZATION, BY_ANCHOR, FRAMELESS, COMPLETE, BY_SCAN };
-
 // Chance does not make a chain this long.
 #define CONVINCING 4
 #define UNKNOWN_STACK (1 << 30)
@@ -134,6 +132,10 @@ INLINE int accept(struct walk *walk, enum ending ending) {
 INLINE void begin_walk(struct walk *walk) {
     struct sample *sample = &walk->sample;
     walk->generation++;
+    const u64 *counts = walk->jvm.offsets.safepoints;
+    u64 count = counts[0] ? load(counts[0], 8) : 0, time = counts[0] ? load(counts[1], 8) : 0;
+    // No generation has the top bit.
+    walk->epoch = count ? fold(fold(0, walk->jvm.serial), count + time) | 1ull << 63 : walk->generation;
     walk->sp = saved_register(walk, walk->jvm.offsets.sp_register);
     walk->stack_end = sample->thread ? load(sample->thread + walk->jvm.offsets.stack_base, 8)
                                      : walk->sp + UNKNOWN_STACK;

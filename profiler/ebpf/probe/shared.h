@@ -26,6 +26,10 @@ struct offsets {
     struct range code;
     struct range interpreter;
     u64 call_stub_return;
+    // Numbers whose sum changes at each safepoint, or 0.
+    u64 safepoints[2];
+    // Whether code may be freed between two safepoints.
+    u64 has_sweeper;
     // 0 until user space has met a virtual thread.
     u64 enter_special;
     // In a `JavaThread`.

@@ -40,11 +40,13 @@ struct code {
 
 enum called { CALLED_JAVA, CALLED_RUNTIME, UNSETTLED };
 
+enum attempt { BY_RULE, BY_DEOPTIMIZATION, BY_ANCHOR, FRAMELESS, COMPLETE, BY_SCAN };
+
 struct cursor {
     u64 pc, sp, fp, link, called;
 };
 
-#define CACHED 64
+#define CACHED 1024
 #define SCAN_WORDS 64
 
 // One for each CPU. All state is here, where the verifier does not track it.
@@ -54,9 +56,10 @@ struct walk {
     u64 sp, stack_end;
     struct cursor at;
     u64 is_walking, attempt, scan, scanned_at, scanned[SCAN_WORDS];
-    // The last look-up's result. Entries of the caches hold for one sample: their generation.
+    // The last look-up's result.
     struct code found;
-    u64 generation;
+    // An entry of the caches holds for the sample that made it, or until the JVM's next safepoint.
+    u64 generation, epoch;
     struct code blobs[CACHED], methods[CACHED];
     u64 name[8];
     u64 used;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use tierone_hotspot::outside::ThreadList;
-use tierone_hotspot::{CStack, Failure, Frame, FrameKind, Layout, LayoutError, Vm};
+use tierone_hotspot::{CStack, Counters, Failure, Frame, FrameKind, Layout, LayoutError, Vm};
 use tierone_profile::options::{self, Options, StackDepth};
 use tierone_symbols::{HOST, Native};
 use tierone_unwind::Memory;
@@ -18,7 +18,7 @@ use crate::probe::Maps;
 use crate::remote::{Constant, Lines, Remote};
 use crate::shared::Description;
 use crate::store::{FrameId, Store};
-use crate::{Code, Sample, Stitcher, Target};
+use crate::{Code, Sample, Stitcher, Target, monotonic_nanos};
 
 /// The key in the auxiliary vector of the address of the process's random bytes.
 const AT_RANDOM: u64 = 25;
@@ -32,12 +32,19 @@ fn after_rest(started: Instant) -> Instant {
 pub(crate) struct Scratch {
     lines: Lines,
     fresh_lines: Lines,
+    /// Of the JVM whose memory `lines` holds, and when it held none.
+    emptied: (u64, u64),
     frames: Vec<Frame>,
 }
 
 impl Scratch {
     pub fn new() -> Scratch {
-        Scratch { lines: Lines::new(), fresh_lines: Lines::new(), frames: Vec::new() }
+        Scratch {
+            lines: Lines::new(),
+            fresh_lines: Lines::new(),
+            emptied: (0, 0),
+            frames: Vec::new(),
+        }
     }
 }
 
@@ -105,7 +112,12 @@ impl Jvm {
         stack: &mut Vec<FrameId>,
     ) {
         if sample.thread == 0 && Instant::now() >= self.next_listing {
-            self.list_threads(maps, &mut scratch.lines);
+            self.list_threads(maps, &mut scratch.fresh_lines);
+        }
+        // What was read after a sample is good for it, so the samples that waited share it.
+        if scratch.emptied.0 != sample.serial || scratch.emptied.1 < sample.time {
+            scratch.emptied = (sample.serial, monotonic_nanos());
+            scratch.lines.over(&self.memory);
         }
         let mut rules = self.stitch(sample, scratch);
         if scratch.frames.iter().any(|frame| self.is_in_new_library(*frame)) && self.refresh() {
@@ -129,12 +141,17 @@ impl Jvm {
         scratch: &mut Scratch,
     ) -> Vec<(u64, tierone_hotspot::outside::Rule)> {
         let fresh_lines = RefCell::new(&mut scratch.fresh_lines);
+        let memory = &scratch.lines.again(&self.memory);
         let target = Target {
             cpu: HOST,
             vm: &self.vm,
-            memory: &scratch.lines.over(&self.memory),
-            fresh: &|code: Code| {
-                code.cookie(&self.vm, &fresh_lines.borrow_mut().over(&self.memory))
+            memory,
+            fresh: &|code: Code| match code {
+                // Its cookie covers the very names that were read.
+                Code::Method(_) => code.cookie(&self.vm, memory),
+                Code::Blob(_) => {
+                    code.cookie(&self.vm, &fresh_lines.borrow_mut().over(&self.memory))
+                }
             },
             native: &*self.native,
             is_in_library: &|address| self.native.maps(address),
@@ -187,7 +204,9 @@ fn read_vm(native: &Native, memory: &impl Memory) -> Result<(Vm, ThreadList)> {
     let threads = ThreadList::read(memory, symbol)?;
     // The interpreter's bounds are final only once it runs code that starts a second thread.
     ensure!(threads.threads(memory).len() > 1, LayoutError::NotStarted);
-    Ok((Vm::new(layout, memory)?, threads))
+    let vm = Vm::new(layout, memory)?;
+    vm.count_safepoints(|| Counters::read(memory, symbol));
+    Ok((vm, threads))
 }
 
 /// The interpreter, and the libraries that are never unloaded.

@@ -12,7 +12,7 @@ use crate::Map;
 
 /// A read costs mostly its system call. A line never crosses a page.
 const LINE: usize = 1024;
-const LINES: usize = 64;
+const LINES: usize = 512;
 const MAX_CONSTANT_LINES: usize = 2048;
 const NO_LINE: u64 = u64::MAX;
 
@@ -70,18 +70,18 @@ impl<M: Memory> Memory for Constant<M> {
 pub(crate) struct Lines {
     numbers: [u64; LINES],
     bytes: Box<[[u8; LINE]]>,
-    /// The line to replace next.
-    oldest: usize,
+    /// Those that hold a line, so that emptying touches no others.
+    used: Vec<usize>,
 }
 
 impl Lines {
     pub fn new() -> Lines {
-        Lines { numbers: [NO_LINE; LINES], bytes: vec![[0; LINE]; LINES].into(), oldest: 0 }
+        Lines { numbers: [NO_LINE; LINES], bytes: vec![[0; LINE]; LINES].into(), used: Vec::new() }
     }
 
     /// A view of `memory` that holds nothing yet.
     pub fn over<'a, M>(&'a mut self, memory: &'a M) -> Cached<'a, M> {
-        (self.numbers, self.oldest) = ([NO_LINE; LINES], 0);
+        self.used.drain(..).for_each(|slot| self.numbers[slot] = NO_LINE);
         self.again(memory)
     }
 
@@ -91,13 +91,13 @@ impl Lines {
     }
 
     fn line(&mut self, memory: &impl Memory, number: u64) -> Option<&[u8; LINE]> {
-        if let Some(slot) = self.numbers.iter().position(|&held| held == number) {
-            return Some(&self.bytes[slot]);
+        let slot = (number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - LINES.ilog2())) as usize;
+        if self.numbers[slot] != number {
+            let was_free = std::mem::replace(&mut self.numbers[slot], NO_LINE) == NO_LINE;
+            memory.read(number * LINE as u64, &mut self.bytes[slot])?;
+            self.numbers[slot] = number;
+            self.used.extend(was_free.then_some(slot));
         }
-        let slot = self.oldest;
-        self.numbers[slot] = NO_LINE;
-        memory.read(number * LINE as u64, &mut self.bytes[slot])?;
-        (self.numbers[slot], self.oldest) = (number, (slot + 1) % LINES);
         Some(&self.bytes[slot])
     }
 }

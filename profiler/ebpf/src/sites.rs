@@ -16,7 +16,7 @@ pub struct Target<'a, M, N> {
     pub vm: &'a Vm,
     /// It may keep what it has read, but nothing from before the sample.
     pub memory: &'a M,
-    /// Reads a cookie from the JVM itself, past anything that `memory` keeps.
+    /// Reads a cookie that vouches for what `memory` has shown.
     pub fresh: &'a dyn Fn(Code) -> Option<u32>,
     pub native: &'a N,
     /// Whether an address lies in a library.

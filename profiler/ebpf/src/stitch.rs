@@ -19,19 +19,28 @@ const TOP_FRAMES: usize = 2048;
 const WITNESSED_FRAMES: usize = 16;
 /// A stub may have been called by a stub, and that by a method.
 const MAX_RULES: usize = 3;
+const SEEN_SLOTS: usize = 1 << 14;
 
 /// Serves one JVM, whose samples it must get in order.
 pub struct Stitcher {
     cstack: CStack,
     sites: Sites,
     witnesses: Witnesses,
+    /// Interrupted instructions, by a hash. A rule is worth making only for one that comes again.
+    seen: Box<[u32]>,
     top: Box<[Frame]>,
 }
 
 impl Stitcher {
     pub fn new(cstack: CStack) -> Stitcher {
         let top = vec![Frame::default(); TOP_FRAMES].into();
-        Stitcher { cstack, sites: Sites::default(), witnesses: Witnesses::default(), top }
+        Stitcher {
+            cstack,
+            sites: Sites::default(),
+            witnesses: Witnesses::default(),
+            seen: vec![0; SEEN_SLOTS].into(),
+            top,
+        }
     }
 
     /// Appends the sample's user frames to `stack`, innermost first. A `Custom` frame is a
@@ -84,7 +93,11 @@ impl Stitcher {
             }
         }
         let Some(met) = met else { return Ok(()) };
-        rules.extend(learn(target, memory, sample, &met.cursor, walk.depth).unwrap_or_default());
+        let pc = sample.registers.pc as u32;
+        if std::mem::replace(&mut self.seen[pc as usize % SEEN_SLOTS], pc) == pc {
+            rules
+                .extend(learn(target, memory, sample, &met.cursor, walk.depth).unwrap_or_default());
+        }
         self.add_chain(target, sample, met.index, Some(met.frame), stack)
     }
 

@@ -2,7 +2,7 @@
 
 use tierone_profile::jfr::Constants;
 use tierone_profile::{
-    Frame, FrameKind, Measure, Method, Methods, Profile, Sample, Thread, Weight,
+    Frame, FrameKind, Measure, Method, MethodId, Methods, Profile, Sample, Thread, Weight,
 };
 
 use crate::{Map, Set};
@@ -49,13 +49,22 @@ impl Store {
         store
     }
 
-    pub fn frame(&mut self, method: Method, kind: FrameKind, line: u32, bci: u32) -> FrameId {
-        let method = self.methods.intern(method);
-        self.frames.insert_full(Frame { method, kind, line, bci }).0 as u32
+    pub fn method(&mut self, method: Method) -> MethodId {
+        self.methods.intern(method)
+    }
+
+    pub fn intern_frame(&mut self, frame: Frame) -> FrameId {
+        self.frames.insert_full(frame).0 as u32
+    }
+
+    /// One without a line.
+    pub fn frame(&mut self, method: Method, kind: FrameKind) -> FrameId {
+        let method = self.method(method);
+        self.intern_frame(Frame::new(method, kind))
     }
 
     pub fn marker(&mut self, text: &str) -> FrameId {
-        self.frame(Method::native("", &format!("[{text}]")), FrameKind::Native, 0, 0)
+        self.frame(Method::native("", &format!("[{text}]")), FrameKind::Native)
     }
 
     pub fn count_failure(&mut self, cause: &'static str, count: u64) {

@@ -56,6 +56,10 @@ impl Exporter {
         now >= self.due
     }
 
+    pub fn due_in(&self, now: u64) -> Duration {
+        Duration::from_nanos(self.due.saturating_sub(now))
+    }
+
     pub fn age(&self, now: u64) -> Duration {
         Duration::from_nanos(now.saturating_sub(self.began.0))
     }

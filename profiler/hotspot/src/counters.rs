@@ -55,6 +55,10 @@ impl Counters {
         Self(self.0.iter().filter(fits).cloned().collect())
     }
 
+    pub(crate) fn address_of(&self, name: &str) -> Option<u64> {
+        self.0.iter().find(|counter| counter.name == name).map(|counter| counter.address)
+    }
+
     pub fn sum(&self, memory: &impl Memory) -> u64 {
         let numbers = self.0.iter().filter(|it| it.text_length == 0);
         numbers.filter_map(|it| memory.u64(it.address)).fold(0, u64::wrapping_add)

@@ -1,13 +1,14 @@
 //! Copies a method's names and lines out of the JVM while its frame keeps it alive.
 //!
 //! A record is a word of modifiers; then the class, name and signature, each as a length and
-//! padded bytes; then a word for each line table entry, and a word of ones.
+//! padded bytes; then a word for every two line table entries, and a word of ones.
 
 use tierone_unwind::Memory;
 
 use crate::compressed::Stream;
+use crate::epoch::Epoch;
 use crate::method_table::{MethodTable, Record};
-use crate::{Failure, MethodId, Offset, Vm};
+use crate::{Failure, Frame, MethodId, Offset, Vm};
 
 const HAS_LINE_TABLE: u8 = 1;
 /// The access flags that a class file can give a method. The JVM keeps its own beside them.
@@ -25,31 +26,40 @@ pub struct Method {
     /// Such as `(I)V`.
     pub signature: String,
     pub modifiers: u16,
-    /// Where each line starts, as a bytecode index and a line.
-    lines: Vec<(u16, u16)>,
+    pub lines: Lines,
+}
+
+/// Where each line starts, as a bytecode index and a line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lines(Vec<(u16, u16)>);
+
+impl Lines {
+    /// The source line of the instruction at `bci`, if the class has a line table.
+    pub fn at(&self, bci: u16) -> Option<u32> {
+        let before = self.0.iter().filter(|(start, _)| *start <= bci);
+        before.max_by_key(|(start, _)| *start).map(|&(_, line)| line.into())
+    }
 }
 
 impl Method {
-    /// The source line of the instruction at `bci`, if the class has a line table.
-    pub fn line(&self, bci: u16) -> Option<u32> {
-        let before = self.lines.iter().filter(|(start, _)| *start <= bci);
-        before.max_by_key(|(start, _)| *start).map(|&(_, line)| line.into())
-    }
-
     pub(crate) fn from_record(table: &MethodTable, id: MethodId) -> Option<Method> {
         let mut words = table.words(id);
         let modifiers = words.next()? as u16;
         let mut text = || {
             let length = usize::from(words.next()? as u16);
-            let bytes = words.by_ref().take(length.div_ceil(8)).flat_map(u64::to_le_bytes);
-            Some(from_modified_utf8(&bytes.take(length).collect::<Vec<u8>>()))
+            let mut bytes = Vec::with_capacity(length + 7);
+            words.by_ref().take(length.div_ceil(8)).for_each(|it| bytes.extend(it.to_le_bytes()));
+            bytes.truncate(length);
+            Some(String::from_utf8(bytes).unwrap_or_else(|it| from_modified_utf8(it.as_bytes())))
         };
         let (mut class, name, signature) = (text()?, text()?, text()?);
         if let Some(plus) = class.rfind("+0x") {
             class.replace_range(plus..=plus, ".");
         }
         let entries = words.take_while(|&word| word != END_OF_LINES);
-        let lines = entries.map(|word| ((word >> 16) as u16, word as u16)).collect();
+        let halves = entries.flat_map(|word| [(word >> 32) as u32, word as u32]);
+        let halves = halves.filter(|&half| half != u32::MAX);
+        let lines = Lines(halves.map(|half| ((half >> 16) as u16, half as u16)).collect());
         Some(Method { class, name, signature, modifiers, lines })
     }
 }
@@ -93,21 +103,47 @@ impl Vm {
         Some((const_method.plus(fields.bytecode), memory.u16(const_method.plus(fields.code_size))?))
     }
 
-    /// The id of the method at `method`, which an interpreted frame holds.
+    /// The id of the method at `method`, which a frame keeps alive.
     #[inline]
-    pub(crate) fn identify(&self, memory: &impl Memory, method: u64) -> Result<MethodId, Failure> {
-        match self.memo.recall(memory, method, &mut []) {
-            Some((id, _)) => Ok(MethodId(id as u32)),
-            None => self.identify_anew(memory, method),
+    pub(crate) fn identify(
+        &self,
+        memory: &impl Memory,
+        epoch: Epoch,
+        method: u64,
+        unreadable: Failure,
+    ) -> Result<MethodId, Failure> {
+        match self.known_method(memory, epoch, method) {
+            Some((id, _)) => Ok(id),
+            None => self.identify_anew(memory, method, unreadable),
         }
     }
 
-    #[cold]
+    /// Its id and its [`bytecode`](Self::bytecode), if the memo has them.
+    #[inline(always)]
+    pub(crate) fn known_method(
+        &self,
+        memory: &impl Memory,
+        epoch: Epoch,
+        method: u64,
+    ) -> Option<(MethodId, (u64, u16))> {
+        let mut code = [Frame::default()];
+        let (answer, _) = self.memo.recall_in(epoch.of_methods, memory, method, &mut code)?;
+        Some((MethodId(answer as u32), (code[0].to_bits(), (answer >> 32) as u16)))
+    }
+
     #[inline(never)]
-    fn identify_anew(&self, memory: &impl Memory, method: u64) -> Result<MethodId, Failure> {
-        let id = self.intern(memory, method, Failure::BreakInterpreted)?;
-        if let Some(witnesses) = self.witnesses(memory, method) {
-            self.memo.remember(memory, method, &witnesses, id.0.into(), &[]);
+    fn identify_anew(
+        &self,
+        memory: &impl Memory,
+        method: u64,
+        unreadable: Failure,
+    ) -> Result<MethodId, Failure> {
+        let id = self.intern(memory, method, unreadable)?;
+        if let Some(witnesses) = self.witnesses(memory, method)
+            && let Some((code, length)) = self.bytecode(memory, method)
+        {
+            let answer = u64::from(length) << 32 | u64::from(id.0);
+            self.memo.remember(memory, method, &witnesses, answer, &[Frame::from_bits(code)]);
         }
         Ok(id)
     }
@@ -180,6 +216,9 @@ impl Vm {
         let fields = &self.layout.methods;
         let Names { const_method, pool, class, name } = self.names(memory, method)?;
         let signature = self.symbol(memory, pool, const_method.plus(fields.signature_index))?;
+        let (code, length) = self.bytecode(memory, method)?;
+        let lines = code.plus(length.into());
+        [class, name, lines].into_iter().for_each(|address| memory.prefetch(address));
         if memory.u8(signature.plus(fields.symbol_body))? != b'(' {
             return None;
         }
@@ -187,33 +226,51 @@ impl Vm {
         for symbol in [class, name, signature] {
             let length = u64::from(memory.u16(symbol.plus(fields.symbol_length))?);
             record.push(length);
-            for done in (0..length).step_by(8) {
-                let mut word = [0; 8];
-                let part = word.get_mut(..(length - done).min(8) as usize)?;
-                memory.read(symbol.plus(fields.symbol_body).plus(done), part)?;
-                record.push(u64::from_le_bytes(word));
+            let body = symbol.plus(fields.symbol_body);
+            for word in 0..length / 8 {
+                record.push(memory.u64(body.plus(8 * word))?);
+            }
+            if let tail @ 1.. = length % 8 {
+                record.push(last_bytes(memory, body, length, tail)?);
             }
         }
         if memory.u8(const_method.plus(fields.flags))? & HAS_LINE_TABLE != 0 {
-            let (code, length) = self.bytecode(memory, method)?;
             let bias = self.layout.compression_bias();
-            record_lines(Stream { memory, position: code.plus(length.into()), bias }, record)?;
+            record_lines(Stream { memory, position: lines, bias }, record)?;
         }
         record.push(END_OF_LINES);
         Some(())
     }
 }
 
+/// The last `count` of `length` bytes at `start`, as the low end of a word.
+#[inline]
+fn last_bytes(memory: &impl Memory, start: u64, length: u64, count: u64) -> Option<u64> {
+    if length >= 8 {
+        return Some(memory.u64(start.plus(length - 8))? >> (64 - 8 * count));
+    }
+    let mut word = [0; 8];
+    memory.read(start, word.get_mut(..count as usize)?)?;
+    Some(u64::from_le_bytes(word))
+}
+
+/// Two entries share a word. A half of ones is no entry.
 fn record_lines(mut table: Stream<impl Memory>, record: &mut Record) -> Option<()> {
-    let (mut bci, mut line) = (0u16, 0u16);
-    for _ in 0..=u16::MAX {
+    let (mut bci, mut line, mut word) = (0u16, 0u16, END_OF_LINES);
+    for index in 0..=u16::MAX {
         let (bci_step, line_step) = match table.byte()? {
-            0 => return Some(()),
+            0 => {
+                record.push(word);
+                return Some(());
+            }
             LONG_ENTRY => (table.signed()? as u16, table.signed()? as u16),
             both => ((both >> 3).into(), (both & 7).into()),
         };
         (bci, line) = (bci.wrapping_add(bci_step), line.wrapping_add(line_step));
-        record.push(u64::from(bci) << 16 | u64::from(line));
+        word = word << 32 | u64::from(bci) << 16 | u64::from(line);
+        if index % 2 == 1 {
+            record.push(std::mem::replace(&mut word, END_OF_LINES));
+        }
     }
     None
 }

@@ -11,9 +11,11 @@ use crate::{Failure, MethodId};
 
 /// 32 MiB, for about 200,000 methods. A record's id is the index of its first word.
 const RECORD_WORDS: usize = 1 << 22;
-const INDEX_SLOTS: usize = 1 << 18;
+/// A record goes to the first level that has room near its hash. So a level's pages are touched,
+/// each with a fault, only once the smaller ones are filling up.
+const INDEX_SLOTS: [usize; 3] = [1 << 12, 1 << 15, 1 << 18];
+const PROBES: [u64; 3] = [8, 8, 64];
 const CACHE_SLOTS: usize = 1 << 14;
-const MAX_PROBES: u64 = 64;
 
 /// A slot holds the top of a hash above an id, or 0.
 const ID_MASK: u64 = RECORD_WORDS as u64 - 1;
@@ -28,7 +30,7 @@ pub(crate) fn mix(hash: u64, word: u64) -> u64 {
 pub(crate) struct MethodTable {
     records: Box<[AtomicU64]>,
     used: AtomicUsize,
-    index: Box<[AtomicU64]>,
+    index: [Box<[AtomicU64]>; 3],
     cache: Box<[AtomicU64]>,
 }
 
@@ -71,17 +73,22 @@ impl MethodTable {
     }
 
     /// The numbers of slots are powers of two.
-    pub fn with_room(record_words: usize, index_slots: usize, cache_slots: usize) -> MethodTable {
+    pub fn with_room(
+        record_words: usize,
+        index_slots: [usize; 3],
+        cache_slots: usize,
+    ) -> MethodTable {
         MethodTable {
             records: zeroed(record_words),
             used: AtomicUsize::new(1),
-            index: zeroed(index_slots),
+            index: index_slots.map(zeroed),
             cache: zeroed(cache_slots),
         }
     }
 
     pub fn make_resident(&self) {
         make_resident(&self.cache);
+        make_resident(&self.index[0]);
     }
 
     /// The id last found for `key`, or else the one that `find` gives.
@@ -111,9 +118,11 @@ impl MethodTable {
         produce(&mut measured).ok_or(unreadable)?;
         let Record { hash, length, .. } = measured;
         let mut written = None;
-        for slot in
-            (0..MAX_PROBES).filter_map(|probe| slot_at(&self.index, hash.wrapping_add(probe)))
-        {
+        // The first eight probes share a cache line.
+        let levels = self.index.iter().zip(PROBES);
+        for slot in levels.flat_map(|(level, probes)| {
+            (0..probes).filter_map(move |probe| slot_at(level, hash ^ probe))
+        }) {
             let mut held = slot.load(Acquire);
             if held == 0 {
                 let id = match written {
@@ -168,7 +177,8 @@ mod tests {
     #[test]
     fn threads_agree_on_ids() {
         let table = MethodTable::new();
-        let fill = || (0..2000).map(|n| intern(&table, n, 3).unwrap()).collect::<Vec<_>>();
+        // They reach the last level.
+        let fill = || (0..50_000).map(|n| intern(&table, n, 3).unwrap()).collect::<Vec<_>>();
         let (ours, theirs) = std::thread::scope(|scope| {
             let other = scope.spawn(fill);
             (fill(), other.join().unwrap())

@@ -1,9 +1,10 @@
 //! A compiled method's debug information: which methods, inlined into which, an address runs.
 
-use tierone_unwind::Memory;
+use tierone_unwind::{Memory, partition_point};
 
 use crate::blob::{Blob, BlobKind};
 use crate::compressed::Stream;
+use crate::epoch::Epoch;
 use crate::method_table::mix;
 use crate::{Failure, FrameKind, Offset, Tier, Vm};
 
@@ -29,22 +30,15 @@ impl Vm {
         let offset = pc.wrapping_sub(blob.part(memory, self.layout.blobs.code)?) as i32;
         let first = blob.part(memory, fields.pc_descs)?;
         let bytes = blob.part(memory, fields.pc_descs_end)?.checked_sub(first)?;
-        let entry = |index: u64| first.plus(index.wrapping_mul(fields.pc_desc_size));
-        let (mut low, mut high) = (0, bytes.checked_div(fields.pc_desc_size)?);
-        let mut found = None;
-        while low < high {
-            let middle = low + (high - low) / 2;
-            let described = memory.u32(entry(middle).plus(fields.pc_desc_pc))? as i32;
-            if described < offset {
-                low = middle + 1;
-            } else {
-                (high, found) = (middle, Some(described));
-            }
-        }
-        let Some(described) = found else {
+        let count = bytes.checked_div(fields.pc_desc_size)?;
+        let rows = (first.plus(fields.pc_desc_pc), fields.pc_desc_size, count);
+        let index = partition_point(memory, rows, |at| Some((memory.u32(at)? as i32) < offset))?;
+        if index == count {
             return Some(PcDesc::default());
-        };
-        let scope = memory.u32(entry(high).plus(fields.pc_desc_scope))?;
+        }
+        let entry = first.plus(index.wrapping_mul(fields.pc_desc_size));
+        let described = memory.u32(entry.plus(fields.pc_desc_pc))? as i32;
+        let scope = memory.u32(entry.plus(fields.pc_desc_scope))?;
         Some(PcDesc { exact: described == offset && scope != 0, scope })
     }
 
@@ -63,6 +57,7 @@ impl Vm {
     pub(crate) fn expand(
         &self,
         memory: &impl Memory,
+        epoch: Epoch,
         address: u64,
         mut scope: u32,
         mut emit: impl FnMut(FrameKind) -> Result<(), Failure>,
@@ -87,7 +82,7 @@ impl Vm {
                         .ok_or(BROKEN)?
                         .words(i64::from(index) - 1),
                 };
-                self.intern(memory, memory.u64(slot).ok_or(BROKEN)?, BROKEN)
+                self.identify(memory, epoch, memory.u64(slot).ok_or(BROKEN)?, BROKEN)
             })
         };
         if scope == 0 {

@@ -7,6 +7,7 @@ use tierone_unwind::{Cursor, Flow, Machine, Memory, Verdict};
 
 use crate::abi::{LAST_SP_SLOT, SENDER_SP_SLOT};
 use crate::blob::{Blob, BlobKind};
+use crate::epoch::Epoch;
 use crate::{Activation, Caller, Failure, Offset, Step, Vm};
 
 /// A method that runs this many instructions without using sp is in its body: no prologue,
@@ -286,7 +287,8 @@ impl Vm {
         let Activation::Interpreted { method, .. } = step.activation else {
             return None;
         };
-        (self.identify(memory, method) != Err(Failure::BreakInterpreted)).then_some(step)
+        const BROKEN: Failure = Failure::BreakInterpreted;
+        (self.identify(memory, Epoch::default(), method, BROKEN) != Err(BROKEN)).then_some(step)
     }
 
     /// What the method of `blob` is running at `pc`, which need not be a call.

@@ -1,11 +1,13 @@
 //! A running JVM: its layout, where its code lies, and the methods seen so far.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use tierone_unwind::Memory;
 
 use crate::blob::CodeHeap;
 use crate::continuation::Continuations;
+
 use crate::layout::c_string;
 use crate::memo::Memo;
 use crate::method_table::MethodTable;
@@ -23,7 +25,14 @@ pub struct Vm {
     pub(crate) code: Range<u64>,
     pub(crate) interpreter: Range<u64>,
     pub(crate) call_stub_return: u64,
+    /// Of calls and of methods.
     pub(crate) memo: Memo,
+    /// Of interrupted instructions. Most are met only once, and would push the calls out.
+    pub(crate) passing: Memo,
+    /// Where the JVM counts them.
+    pub(crate) safepoints: OnceLock<Option<[u64; 2]>>,
+    /// libjvm's code, if a caller there can be found by fp.
+    pub(crate) framed_code: Range<u64>,
     pub(crate) methods: MethodTable,
     pub(crate) continuations: Continuations,
 }
@@ -61,17 +70,28 @@ impl Vm {
             code,
             interpreter,
             call_stub_return,
-            memo: Memo::new(),
+            memo: Memo::new(13),
+            passing: Memo::new(10),
+            safepoints: OnceLock::new(),
+            framed_code: 0..0,
             methods: MethodTable::new(),
             continuations: Continuations::default(),
         })
     }
 
-    /// Spends 1.6 MiB now on the tables that every walk uses, so that walks take no page faults
+    /// Spends 1.3 MiB now on the tables that every walk uses, so that walks take no page faults
     /// there.
     pub fn make_resident(&self) {
         self.memo.make_resident();
+        self.passing.make_resident();
         self.methods.make_resident();
+    }
+
+    /// HotSpot is always built with frame pointers, so calls within `libjvm` need no unwind table.
+    pub fn note_own_code(&mut self, libjvm: Range<u64>) {
+        if self.layout.cpu.ends_frames_with_record() {
+            self.framed_code = libjvm;
+        }
     }
 
     pub fn layout(&self) -> &Layout {

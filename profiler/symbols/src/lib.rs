@@ -4,8 +4,8 @@
 //! module's `.eh_frame_hdr` in place and caches the rule, and a [`Symbolizer`] reads a module's
 //! symbols when it first has to name one of its addresses.
 //!
-//! [`Native::locate`] and `Native`'s [`NativeUnwinder`] methods may run in a signal handler: they
-//! do not allocate, lock or panic, and they touch the process only through the caller's [`Memory`].
+//! A [`View`] may be used in a signal handler: it does not allocate, lock or panic, and it touches
+//! the process only through the caller's [`Memory`].
 
 mod cfi;
 mod code_id;
@@ -15,9 +15,11 @@ mod naming;
 mod step;
 #[cfg(test)]
 mod testing;
+mod view;
 
 use std::collections::HashMap;
 use std::io;
+use std::sync::OnceLock;
 // The model checker puts its own in place of these.
 use std::sync::atomic;
 
@@ -28,6 +30,8 @@ pub use elf::imports::Import;
 pub use modules::Library;
 pub use naming::{Definition, Symbol, SymbolKind, Symbolizer, use_kernel_symbols};
 
+pub use view::View;
+
 use modules::{Modules, Process};
 use step::Stepper;
 
@@ -35,6 +39,7 @@ use step::Stepper;
 pub struct Native {
     modules: Modules,
     stepper: Stepper,
+    permanent: OnceLock<Vec<Library>>,
 }
 
 impl Native {
@@ -51,7 +56,11 @@ impl Native {
     fn new(process: Process) -> Native {
         #[cfg(target_arch = "aarch64")]
         tierone_unwind::set_arm64_address_mask(address_mask());
-        Native { modules: Modules::new(process), stepper: Stepper::new(HOST) }
+        Native {
+            modules: Modules::new(process),
+            stepper: Stepper::new(HOST),
+            permanent: OnceLock::new(),
+        }
     }
 
     /// Takes note of the libraries that were loaded or unloaded, and says whether there were any.
@@ -62,22 +71,32 @@ impl Native {
         self.modules.refresh()
     }
 
-    /// Whether `pc` lay in the code of a module at the last refresh.
-    pub fn contains(&self, pc: u64) -> bool {
-        self.modules.read(|map| map.find(pc).is_some())
+    /// Walks may trust that the libraries with this code stay loaded. Only the first call counts.
+    pub fn note_permanent(&self, addresses: &[u64]) {
+        let map = self.modules.map();
+        let _ =
+            self.permanent.set(addresses.iter().filter_map(|&pc| map.find(pc).cloned()).collect());
     }
 
-    /// An id for the instruction at `pc` that can be named even after its library is unloaded.
+    /// Whether `pc` lay in the code of a module at the last refresh.
+    pub fn contains(&self, pc: u64) -> bool {
+        self.modules.map().find(pc).is_some()
+    }
+
+    /// What one walk steps by.
+    #[inline]
+    pub fn view(&self) -> View<'_> {
+        View::new(self)
+    }
+
+    /// As [`View::locate`].
     pub fn locate(&self, memory: &impl Memory, pc: u64) -> CodeId {
-        self.modules.read(|map| match map.find_live(memory, pc) {
-            Some(library) => library.code_id(pc),
-            None => CodeId::from_address(pc),
-        })
+        self.view().locate(memory, pc)
     }
 
     /// The modules at the last refresh, by address.
     pub fn libraries(&self) -> Vec<Library> {
-        self.modules.read(|map| map.libraries().to_vec())
+        self.modules.map().libraries().to_vec()
     }
 
     /// The slots through which `library` reaches the functions called `names` in other modules.
@@ -95,7 +114,7 @@ impl Native {
 
     /// Whether `address` lay in the code or data of a module at the last refresh.
     pub fn maps(&self, address: u64) -> bool {
-        self.modules.read(|map| map.libraries().iter().any(|library| library.holds(address)))
+        self.modules.map().libraries().iter().any(|library| library.holds(address))
     }
 
     /// The address of the function with this (mangled) name, exported or not, in the module
@@ -108,14 +127,10 @@ impl Native {
     }
 }
 
+/// Each step takes a [`View`] of its own.
 impl NativeUnwinder for Native {
-    /// Steps by call frame information, and over PLT stubs and signal frames. Above a thread's
-    /// outermost frame, the result has pc 0.
     fn step<M: Memory>(&self, memory: &M, cursor: &Cursor) -> Option<Cursor> {
-        self.modules.read(|map| {
-            let library = map.find_live(memory, cursor.lookup_pc());
-            self.stepper.step(memory, library, cursor)
-        })
+        self.view().step(memory, cursor)
     }
 
     fn restore<M: Memory>(
@@ -125,16 +140,11 @@ impl NativeUnwinder for Native {
         register: u8,
         value: Option<u64>,
     ) -> Option<u64> {
-        self.modules.read(|map| {
-            let library = map.find_live(memory, cursor.lookup_pc())?;
-            self.stepper.restore(memory, library, cursor, (register, value))
-        })
+        self.view().restore(memory, cursor, register, value)
     }
 
     fn function_start<M: Memory>(&self, memory: &M, cursor: &Cursor) -> Option<u64> {
-        let pc = cursor.lookup_pc();
-        self.modules
-            .read(|map| cfi::function_start(memory, map.find_live(memory, pc)?.eh_frame_hdr()?, pc))
+        self.view().function_start(memory, cursor)
     }
 }
 

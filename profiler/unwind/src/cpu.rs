@@ -83,6 +83,12 @@ impl Cpu {
         }
     }
 
+    /// Whether a frame's record is its top, so that fp gives the caller's sp too. On arm64 it lies
+    /// under the frame's variables.
+    pub const fn ends_frames_with_record(self) -> bool {
+        !matches!(self, Cpu::Arm64)
+    }
+
     /// A saved return address without the signature that arm64's pointer authentication adds.
     #[inline]
     pub fn code_address(self, saved: u64) -> u64 {

@@ -15,6 +15,7 @@ mod machine;
 mod memory;
 mod registers;
 mod riscv64;
+mod search;
 mod stand_in;
 mod x64;
 
@@ -24,6 +25,7 @@ pub use explore::Verdict;
 pub use machine::{Flow, Machine};
 pub use memory::{Memory, Region};
 pub use registers::{Cursor, Registers};
+pub use search::partition_point;
 pub use stand_in::{Outcome, StandIn};
 
 /// Steps over frames of native code.

@@ -8,6 +8,10 @@ pub trait Memory {
     /// Fills all of `into` from `address`.
     fn read(&self, address: u64, into: &mut [u8]) -> Option<()>;
 
+    /// Starts to bring `address` into the CPU's caches. It may be any address.
+    #[inline(always)]
+    fn prefetch(&self, _address: u64) {}
+
     #[inline]
     fn u64(&self, address: u64) -> Option<u64> {
         array(self, address).map(u64::from_le_bytes)

@@ -7,11 +7,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use jni_sys::{JNI_OK, JNI_VERSION_1_6, JNIEnv, JavaVM, JavaVMAttachArgs};
-use tierone_hotspot::Layout;
+use tierone_hotspot::{Counters, Layout};
 
 use super::java_thread::ThreadKey;
 use super::jvmti::Env;
-use crate::sys::{cpu, process};
+use crate::sys::{cpu, huge_page, process, sampling_static};
 
 pub(crate) struct Vm {
     java_vm: *mut JavaVM,
@@ -25,12 +25,12 @@ unsafe impl Send for Vm {}
 // SAFETY: as for Send.
 unsafe impl Sync for Vm {}
 
-static VM: OnceLock<Vm> = OnceLock::new();
+sampling_static!(static VM: OnceLock<Box<Vm>> = OnceLock::new());
 static IS_ENDING: AtomicBool = AtomicBool::new(false);
 
 /// `None` in a process without a JVM, and until the JVM has started. Signal-safe.
 pub(crate) fn get() -> Option<&'static Vm> {
-    VM.get()
+    VM.get().map(Box::as_ref)
 }
 
 pub(crate) fn note_end() {
@@ -53,13 +53,21 @@ pub(crate) unsafe fn adopt(
     let memory = process::get().memory;
     // SAFETY: the caller vouches for `java_vm`.
     layout.learn_objects(&memory, unsafe { symbols_of(java_vm) });
-    let hotspot = tierone_hotspot::Vm::new(layout, &memory).map_err(refusal)?;
+    let mut hotspot =
+        huge_page::within(|| tierone_hotspot::Vm::new(layout, &memory)).map_err(refusal)?;
+    // SAFETY: callers vouch for `java_vm`.
+    let function = unsafe { (**java_vm).v1_2.GetEnv } as usize as u64;
+    // libjvm is pinned, and this library needs libc.
+    let native = &process::get().native;
+    huge_page::within(|| native.note_permanent(&[function, libc::syscall as *const () as u64]));
+    let mut code = native.libraries().into_iter().map(|library| library.code());
+    hotspot.note_own_code(code.find(|code| code.contains(&function)).unwrap_or_default());
     // SAFETY: callers vouch for `java_vm` and for this thread.
     let (env, jni) = unsafe { (Env::new(java_vm)?, jni_of(java_vm)) };
     let thread_key = jni.and_then(|jni| ThreadKey::find(jni, &hotspot, memory));
     let thread_key = thread_key.ok_or_else(|| refusal("its threads cannot be found"))?;
     hotspot.make_resident();
-    Ok(VM.get_or_init(|| Vm { java_vm, env, hotspot, thread_key }))
+    Ok(VM.get_or_init(|| huge_page::within(|| Box::new(Vm { java_vm, env, hotspot, thread_key }))))
 }
 
 pub(crate) fn refusal(reason: impl std::fmt::Display) -> String {
@@ -69,6 +77,7 @@ pub(crate) fn refusal(reason: impl std::fmt::Display) -> String {
 /// # Safety
 /// `java_vm` is this process's JVM.
 pub(crate) unsafe fn read_layout(java_vm: *mut JavaVM) -> Result<Layout, String> {
+    huge_page::reserve();
     let memory = process::get().memory;
     // SAFETY: the caller vouches for `java_vm`.
     let symbol = unsafe { symbols_of(java_vm) };
@@ -150,6 +159,11 @@ impl Vm {
     pub fn exports(&self) -> impl Fn(&str) -> Option<u64> {
         // SAFETY: `java_vm` is this process's JVM.
         unsafe { symbols_of(self.java_vm) }
+    }
+
+    /// `None` with `-XX:-UsePerfData`.
+    pub fn counters(&self) -> Option<Counters> {
+        Counters::read(&process::get().memory, self.exports())
     }
 
     /// This thread's `JavaThread*`, or 0. Signal-safe.

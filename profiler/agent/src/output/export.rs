@@ -59,6 +59,10 @@ impl Export {
         self.exporter.is_due(clock::now()) || self.taken.len() >= MAX_OBSERVATIONS
     }
 
+    pub fn due_in(&self) -> Duration {
+        self.exporter.due_in(clock::now())
+    }
+
     pub fn may_end_early(&self) -> bool {
         self.exporter.age(clock::now()) >= SHORTEST_PERIOD
     }

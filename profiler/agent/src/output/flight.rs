@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use tierone_profile::jfr::{Constants, Mark, Recording};
 use tierone_profile::options::{FilePattern, JfrOptions, Options};
@@ -117,6 +118,14 @@ impl Flight {
                 log::error(&error);
             }
         }
+    }
+
+    /// When [`keep_up`](Self::keep_up) has work, whatever the events.
+    pub fn due_in(&self) -> Option<Duration> {
+        let open = self.open.as_ref()?;
+        let flush = (open.is_failing || !open.is_in_memory).then_some(open.flushed + FLUSH_NANOS);
+        let due = open.surroundings.due().min(flush.unwrap_or(u64::MAX));
+        Some(Duration::from_nanos(due.saturating_sub(clock::now())))
     }
 
     pub fn flush(&mut self) -> Result<(), String> {

@@ -1,13 +1,13 @@
 //! Names stored frames. Symbol tables are read here, so a profile that is never written never
 //! pays for them.
 
-use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
-use tierone_hotspot::{self as hotspot, Failure, Tier};
-use tierone_profile::{Frame, FrameKind, Method, Methods};
-use tierone_symbols::{Native, Symbol, SymbolKind, Symbolizer};
+use foldhash::HashMap;
+use tierone_hotspot::{self as hotspot, Failure, Lines, Tier};
+use tierone_profile::{Frame, FrameKind, Method, MethodId, Methods};
+use tierone_symbols::{CodeId, Native, Symbol, SymbolKind, Symbolizer};
 
-use crate::jvm::jvmti;
 use crate::jvm::{self, Stubs};
 use crate::record::store::{Id, Store};
 use crate::record::{self, Label};
@@ -31,8 +31,13 @@ const POLICIES: [&str; 8] = [
 pub(super) struct Names {
     methods: Methods,
     known: HashMap<u64, Frame>,
+    /// A method or a function has many frames, and is named once.
+    java_methods: HashMap<hotspot::MethodId, (MethodId, Lines)>,
+    functions: HashMap<CodeId, Frame>,
     symbols: Symbolizer<&'static Native>,
-    stubs: Option<Stubs>,
+    stubs: Stubs,
+    /// Whether `stubs` is of this round.
+    are_stubs_fresh: bool,
     /// async-profiler spells some frames without brackets there.
     is_for_jfr: bool,
 }
@@ -43,9 +48,12 @@ impl Names {
         native.refresh();
         Self {
             methods: Methods::default(),
-            known: HashMap::new(),
+            known: HashMap::default(),
+            java_methods: HashMap::default(),
+            functions: HashMap::default(),
             symbols: Symbolizer::new(native),
-            stubs: None,
+            stubs: Stubs::default(),
+            are_stubs_fresh: false,
             is_for_jfr: false,
         }
     }
@@ -62,11 +70,11 @@ impl Names {
         self.methods
     }
 
-    /// Frees what only this round of naming needed. The JVM may have new stubs by the next.
+    /// Ends a round of naming. The JVM may have new stubs by the next.
     pub fn rest(&mut self) {
-        self.stubs = None;
+        self.are_stubs_fresh = false;
         if self.known.len() > MAX_REMEMBERED {
-            self.known = HashMap::new();
+            (self.known, self.java_methods, self.functions) = Default::default();
         }
     }
 
@@ -118,11 +126,7 @@ impl Names {
 
     fn label(&mut self, label: Label) -> Frame {
         let name = match label {
-            Label::Code(code) => {
-                let symbol = self.symbols.resolve(code);
-                let name = hook_names::get(code).unwrap_or(symbol.name);
-                return native(Symbol { name, ..symbol }, &mut self.methods);
-            }
+            Label::Code(code) => return self.function(code),
             Label::Overflow => return self.marker("storage_overflow"),
             Label::CompileTask => return self.marker("unknown"),
             Label::Cpu(cpu) if self.is_for_jfr => format!("CPU-{cpu}"),
@@ -142,29 +146,51 @@ impl Names {
         Frame::new(self.methods.intern(Method::native("", &name)), FrameKind::Native)
     }
 
+    fn function(&mut self, code: CodeId) -> Frame {
+        if let Some(name) = hook_names::get(code) {
+            return native(Symbol { name, ..self.symbols.resolve(code) }, &mut self.methods);
+        }
+        let place = self.symbols.representative(code);
+        let name = || native(self.symbols.resolve(place), &mut self.methods);
+        *self.functions.entry(place).or_insert_with(name)
+    }
+
     fn java(&mut self, id: hotspot::MethodId, bci: Option<u16>, tier: Tier) -> Option<Frame> {
-        let method = jvm::get()?.hotspot.method(id)?;
+        let (method, lines) = match self.java_methods.entry(id) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                let hotspot::Method { class, name, signature, modifiers, lines } =
+                    jvm::get()?.hotspot.method(id)?;
+                let method = Method::Java {
+                    class,
+                    name,
+                    descriptor: signature,
+                    modifiers: modifiers.into(),
+                };
+                place.insert((self.methods.intern(method), lines))
+            }
+        };
         Some(Frame {
-            method: self.methods.intern(Method::Java {
-                class: jvmti::decode(method.class.as_ref()),
-                name: jvmti::decode(method.name.as_ref()),
-                descriptor: jvmti::decode(method.signature.as_ref()),
-                modifiers: method.modifiers.into(),
-            }),
+            method: *method,
             kind: match tier {
                 Tier::Interpreted => FrameKind::Interpreted,
                 Tier::C1 => FrameKind::C1,
                 Tier::C2 | Tier::Native => FrameKind::Compiled,
                 Tier::Inlined => FrameKind::Inlined,
             },
-            line: bci.and_then(|bci| method.line(bci)).map_or(0, Into::into),
+            line: bci.and_then(|bci| lines.at(bci)).map_or(0, Into::into),
             bci: bci.map_or(0, Into::into),
         })
     }
 
     fn stub(&mut self, pc: u64) -> Frame {
         let name = jvm::get().and_then(|vm| {
-            let reported = self.stubs.get_or_insert_with(|| Stubs::of(vm)).name(pc);
+            // Asking takes the JVM through its whole code cache.
+            if self.stubs.name(pc).is_none() && !std::mem::replace(&mut self.are_stubs_fresh, true)
+            {
+                self.stubs = Stubs::of(vm);
+            }
+            let reported = self.stubs.name(pc);
             reported.map(str::to_owned).or_else(|| vm.hotspot.stub_name(&process::get().memory, pc))
         });
         let method = Method::native("", name.as_deref().unwrap_or("[unknown_stub]"));

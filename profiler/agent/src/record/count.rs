@@ -6,18 +6,19 @@ use std::sync::atomic::Ordering::Relaxed;
 use tierone_profile::jfr::{self, Kind as Event};
 use tierone_profile::{TraceIds, Weight};
 
-use super::run::Captured;
+use super::run::{Captured, Queued, Run};
 use super::slot::Slot;
 use super::store::{Id, Key, Series};
+use crate::sys::sampling_static;
 use crate::sys::{Bell, clock, thread};
 
 /// JFR's CPU samples have no weight, so a late one is repeated, up to this many times.
 const MAX_REPEATS: u64 = 256;
 
-/// Rings when JFR events should be taken from the queue.
+/// Rings when samples or events should be taken.
 pub(crate) static BACKLOG: Bell = Bell::new();
 
-static PAUSED: AtomicBool = AtomicBool::new(false);
+sampling_static!(static PAUSED: AtomicBool = AtomicBool::new(false));
 
 /// While paused, samples are dropped. Whoever pauses ends that when it stops. Signal-safe.
 pub(crate) fn pause(is_paused: bool) {
@@ -43,18 +44,42 @@ impl Slot {
         if captured.store != run.store.serial || is_outside_window {
             return;
         }
+        let queue = |queued| {
+            let Some(queue) = &run.events else { return };
+            if !queue.push(queued) {
+                run.store.counts.dropped_events.add(1);
+            }
+            if queue.is_filling_up() {
+                BACKLOG.ring();
+            }
+        };
+        run.count(captured, weight, event, clock::now, queue);
+    }
+}
+
+impl Run {
+    /// `consume` gets the events for a recording, if there is one. `now` is for `ratelimit`.
+    #[inline]
+    pub(super) fn count(
+        &self,
+        captured: &Captured,
+        weight: Weight,
+        event: Event,
+        now: impl Fn() -> u64,
+        mut consume: impl FnMut(Queued),
+    ) {
         if let Some((series, class)) = series_and_class(event) {
             let key = Key {
                 series,
                 trace: captured.trace,
-                tid: if run.by_thread { captured.thread } else { 0 },
+                tid: if self.by_thread { captured.thread } else { 0 },
                 class,
                 outside_tlab: matches!(event, Event::Alloc { tlab_size: 0, .. }),
             };
-            run.store.add(key, weight);
+            self.store.add(key, weight);
         }
-        let Some(queue) = &run.events else { return };
         let copies = match event {
+            _ if self.events.is_none() => 0,
             Event::Execution => weight.samples.min(MAX_REPEATS),
             _ => 1,
         };
@@ -65,14 +90,10 @@ impl Slot {
             kind: event,
         };
         for _ in 0..copies {
-            if !run.rates.admits(event.kind, clock::now) {
-                run.store.counts.limited_events.add(1);
-            } else if !queue.push((event, weight.total / copies.max(1), captured.ids)) {
-                run.store.counts.dropped_events.add(1);
+            match self.rates.admits(event.kind, &now) {
+                true => consume((event, weight.total / copies.max(1), captured.ids)),
+                false => self.store.counts.limited_events.add(1),
             }
-        }
-        if queue.is_filling_up() {
-            BACKLOG.ring();
         }
     }
 }

@@ -11,6 +11,7 @@ mod label;
 mod last_sample;
 mod marking;
 mod marks;
+mod posted;
 mod rate;
 mod recorder;
 mod run;

@@ -11,10 +11,11 @@ use tierone_unwind::{Cursor, NativeUnwinder};
 
 use super::features::{Additions, Subject};
 use super::marks::{Marked, Marks};
+use super::posted::INBOX_WORDS;
 use super::rate::Rates;
 use super::run::{self, Captured, Queued, Run};
 use super::slot::{self, Slot};
-use super::store::{Queue, Store};
+use super::store::{Inbox, Queue, Store};
 use super::{classes, count};
 use crate::sys::process::Process;
 use crate::sys::thread::Tid;
@@ -68,6 +69,7 @@ impl Recorder {
         let room = options.events.native_memory.map_or(QUEUED_EVENTS, |_| QUEUED_WITH_MALLOC);
         let run = Arc::new(Run {
             process: process::get(),
+            serial: store.serial,
             store,
             earlier,
             cstack: match options.cstack {
@@ -80,10 +82,15 @@ impl Recorder {
             by_thread: options.threads,
             additions,
             rates: Rates::new(&options.rate_limits, clock::now()),
+            workspace_mask: slot::workspace_mask(),
             frames: Mapping::zeroed(slot::SLOTS * run::capacity(options.depth) * 8)?,
+            inbox: Inbox::new(INBOX_WORDS)?,
             events: options.keeps_times().then(|| Queue::new(room)).transpose()?,
             marks: is_jfr.then(Marks::default),
         });
+        if options.events.cpu.is_some() {
+            run.inbox.make_resident();
+        }
         classes::prepare()?;
         // SAFETY: dropping the recorder withdraws the run before it is freed.
         unsafe { slot::publish(&run) }?;
@@ -99,7 +106,9 @@ impl Recorder {
         self.0.marks.as_ref().map(Marks::take).unwrap_or_default()
     }
 
-    pub fn drain_events(&self, consume: impl FnMut(Queued)) {
+    /// The store has all samples so far only after this.
+    pub fn drain_events(&self, mut consume: impl FnMut(Queued)) {
+        self.0.take_posted(&mut consume);
         if let Some(queue) = &self.0.events {
             queue.drain(consume);
         }

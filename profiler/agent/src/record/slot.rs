@@ -5,12 +5,13 @@ use std::cell::UnsafeCell;
 use std::io;
 use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::time::Duration;
 
 use super::gate::{self, Refusal};
 use super::run::{self, Captured, Run};
+use crate::sys::sampling_static;
 use crate::sys::thread::{self, Tid};
 use crate::sys::{Mapping, cpu};
 
@@ -21,28 +22,44 @@ const STACK_BYTES: usize = 384 << 10;
 /// Samples that found every slot taken, since the agent was loaded.
 pub(crate) static SKIPPED: AtomicU64 = AtomicU64::new(0);
 
-/// The last slow walk in a slot. A thread nearly always gets the same slot.
+/// The last slow walk in a slot.
 #[derive(Clone, Copy)]
 pub(super) struct Rest {
     pub stack: Captured,
     pub until: u64,
 }
 
-/// Each has its own cache line.
+/// What a slot remembers. A thread nearly always gets the same slot.
+pub(super) struct Habits {
+    /// The last thread that was noted by itself, and the store's serial.
+    pub noted: Option<(Tid, u32)>,
+    pub rest: Option<Rest>,
+}
+
+/// Each has its own cache lines.
 #[repr(align(64))]
 struct State {
     busy: AtomicBool,
-    rest: UnsafeCell<Option<Rest>>,
+    habits: UnsafeCell<Habits>,
 }
 
-// SAFETY: only the thread that has set `busy` touches `rest`.
+// SAFETY: only the thread that has set `busy` touches `habits`.
 unsafe impl Sync for State {}
 
-static STATES: [State; SLOTS] =
-    [const { State { busy: AtomicBool::new(false), rest: UnsafeCell::new(None) } }; SLOTS];
-static RUN: AtomicPtr<Run> = AtomicPtr::new(ptr::null_mut());
+/// Whether a stack and a buffer are in use.
+#[repr(align(64))]
+struct Workspace(AtomicBool);
 
-static STACKS: OnceLock<Mapping> = OnceLock::new();
+static STATES: [State; SLOTS] = [const {
+    State {
+        busy: AtomicBool::new(false),
+        habits: UnsafeCell::new(Habits { noted: None, rest: None }),
+    }
+}; SLOTS];
+sampling_static!(static WORKSPACES: [Workspace; SLOTS] = [const { Workspace(AtomicBool::new(false)) }; SLOTS]);
+sampling_static!(static RUN: AtomicPtr<Run> = AtomicPtr::new(ptr::null_mut()));
+
+sampling_static!(static STACKS: OnceLock<Mapping> = OnceLock::new());
 
 /// # Safety
 /// `run` stays where it is until [`withdraw`] has returned for it.
@@ -68,9 +85,26 @@ pub(crate) fn abandon() -> bool {
     !RUN.swap(ptr::null_mut(), Relaxed).is_null()
 }
 
+/// Threads share as few workspaces as the CPUs need, so that those stay in memory and in caches.
+pub(super) fn workspace_mask() -> usize {
+    // SAFETY: takes no pointers.
+    let cpus = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
+    (cpus.max(1) as usize).next_power_of_two().min(SLOTS) - 1
+}
+
+/// There are as many as slots, so the holder of a slot finds one.
+#[inline(always)]
+fn take_workspace(mut index: usize) -> usize {
+    while WORKSPACES[index % SLOTS].0.swap(true, Acquire) {
+        index = index.wrapping_add(1);
+    }
+    index % SLOTS
+}
+
 pub(crate) struct Slot {
     run: NonNull<Run>,
     state: &'static State,
+    /// Of its workspace.
     index: usize,
     tid: Tid,
     /// How many of the innermost Java frames a walk from the anchor leaves out.
@@ -86,7 +120,11 @@ impl Slot {
             let index = (tid as usize + attempt) % SLOTS;
             let state = STATES.get(index)?;
             match gate::enter(&state.busy, &RUN) {
-                Ok(run) => return Some(Self { run, state, index, tid, hidden_frames: 0 }),
+                Ok(run) => {
+                    // SAFETY: `withdraw` waits for this slot.
+                    let index = take_workspace(index & unsafe { run.as_ref() }.workspace_mask);
+                    return Some(Self { run, state, index, tid, hidden_frames: 0 });
+                }
                 Err(Refusal::Closed) => return None,
                 Err(Refusal::Busy) => {}
             }
@@ -102,7 +140,7 @@ impl Slot {
     pub fn on_own_stack(mut self, mut work: impl FnMut(&mut Slot)) {
         let Some(stacks) = STACKS.get() else { return };
         let top = stacks.as_ptr().wrapping_add((self.index + 1) * STACK_BYTES);
-        // SAFETY: this is the end of the slot's stack, and the slot is ours alone.
+        // SAFETY: this is the end of the workspace's stack, which is ours alone.
         unsafe { cpu::on_stack(top, &mut || work(&mut self)) }
     }
 
@@ -116,15 +154,15 @@ impl Slot {
         unsafe { self.run.as_ref() }
     }
 
-    pub(super) fn rest(&mut self) -> &mut Option<Rest> {
+    pub(super) fn habits(&mut self) -> &mut Habits {
         // SAFETY: we have set `busy`.
-        unsafe { &mut *self.state.rest.get() }
+        unsafe { &mut *self.state.habits.get() }
     }
 
     pub(super) fn run_and_buffer(&mut self) -> (&Run, &mut [u64]) {
         let run = self.run();
         let words = run::capacity(run.depth);
-        // SAFETY: the mapping has a buffer of this size for each slot, and this one is ours alone.
+        // SAFETY: the mapping has a buffer of this size for each workspace, and this one is ours.
         let buffer = unsafe {
             let start = run.frames.as_ptr().cast::<u64>().add(self.index * words);
             std::slice::from_raw_parts_mut(start, words)
@@ -135,6 +173,7 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
+        WORKSPACES[self.index % SLOTS].0.store(false, Release);
         gate::leave(&self.state.busy);
     }
 }

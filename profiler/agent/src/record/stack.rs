@@ -5,18 +5,19 @@ use std::sync::atomic::Ordering::Relaxed;
 use tierone_hotspot::{Failure, Frame, FrameKind, Start, Walker};
 use tierone_profile::TraceIds;
 use tierone_profile::options::StackDepth;
+use tierone_symbols::View;
 
 use super::features::{self, Subject};
 use super::label::Label;
 use super::last_sample::last_sample;
-use super::run::{Captured, KERNEL_FRAMES, Run};
+use super::run::{Captured, KERNEL_FRAMES, Run, Walked};
 use super::slot::Slot;
 use super::trace_ids;
 use crate::jvm;
 use crate::sys::clock;
 use crate::sys::cpu;
 use crate::sys::guard;
-use crate::sys::process::Process;
+
 use crate::sys::thread::Tid;
 
 fn current_java_thread() -> u64 {
@@ -28,55 +29,91 @@ impl Slot {
         Subject { tid: self.tid(), java_thread: current_java_thread(), is_on_cpu }
     }
 
-    /// `top` is what lies above the walk: kernel frames, or a hooked function.
+    /// Walks a stack, and stores it.
     pub(super) fn capture(
         &mut self,
         start: Start,
         subject: Subject,
         top: impl Iterator<Item = FrameKind>,
     ) -> Option<Captured> {
+        let walked = self.walk(start, subject, top)?;
+        self.store(&walked)
+    }
+
+    /// Leaves the frames in the slot's buffer. `top` is what lies above the walk: kernel frames, or
+    /// a hooked function.
+    #[inline]
+    pub(super) fn walk(
+        &mut self,
+        start: Start,
+        subject: Subject,
+        top: impl Iterator<Item = FrameKind>,
+    ) -> Option<Walked> {
         let Subject { tid, java_thread, .. } = subject;
         let time = clock::now();
-        let is_current = tid == self.tid();
         let hidden = self.hidden_frames.into();
         let (run, buffer) = self.run_and_buffer();
         let (frames, additions) = (as_frames(buffer), run.additions.as_ref());
+        let native = run.process.native.view();
         let mut depth = 0;
         for (frame, kind) in frames.iter_mut().take(KERNEL_FRAMES).zip(top) {
             *frame = Frame::new(kind);
-            run.make_lasting(frame);
+            run.make_lasting(&native, frame);
             depth += 1;
         }
         if let Some(additions) = additions {
             depth += additions.above(run.process, start, frames.get_mut(depth..)?);
         }
         let end = frames.len().checked_sub(features::MOST_FRAMES)?;
-        depth += run.walk(start, java_thread, hidden, frames.get_mut(depth..end)?)?;
+        depth += run.walk(&native, start, java_thread, hidden, frames.get_mut(depth..end)?)?;
         if let Some(additions) = additions {
             depth += additions.below(run.process, subject, frames.get_mut(depth..)?);
         }
-        let walked = clock::now();
-
-        let store = &run.store;
-        let trace = store.intern(buffer.get(..depth)?);
+        drop(native);
         let (mut thread, mut ids) = (tid, TraceIds::NONE);
         if run.by_thread || run.events.is_some() {
-            store.note_thread(tid, is_current);
-            thread = run.virtual_thread(tid, java_thread).unwrap_or(tid);
+            let has_java =
+                frames.iter().take(depth).any(|it| matches!(it.kind(), FrameKind::Java { .. }));
+            thread =
+                has_java.then(|| run.virtual_thread(tid, java_thread)).flatten().unwrap_or(tid);
             ids = trace_ids::of(run.process, java_thread).unwrap_or(ids);
+            self.note_thread(tid);
         }
         last_sample(tid).store(time, Relaxed);
-        store.counts.walks.add(1);
-        store.counts.walk_nanos.add(walked.wrapping_sub(time));
-        store.counts.store_nanos.add(clock::now().wrapping_sub(walked));
-        Some(Captured { trace, tid, thread, time, ids, store: store.serial })
+        Some(Walked { depth, tid, thread, time, nanos: clock::now().wrapping_sub(time), ids })
+    }
+
+    /// Stores the frames that the last walk has left in the buffer.
+    pub(super) fn store(&mut self, walked: &Walked) -> Option<Captured> {
+        let (run, buffer) = self.run_and_buffer();
+        let captured = run.store(walked, buffer.get(..walked.depth)?);
+        let stored = clock::now().wrapping_sub(walked.time);
+        run.store.counts.store_nanos.add(stored.saturating_sub(walked.nanos));
+        Some(captured)
+    }
+
+    #[inline]
+    fn note_thread(&mut self, tid: Tid) {
+        let (is_current, serial) = (tid == self.tid(), self.run().serial);
+        if self.habits().noted != Some((tid, serial)) {
+            self.run().store.note_thread(tid, is_current);
+            self.habits().noted = is_current.then_some((tid, serial));
+        }
     }
 }
 
 impl Run {
+    pub(super) fn store(&self, walked: &Walked, frames: &[u64]) -> Captured {
+        let (Walked { tid, thread, time, ids, .. }, store) = (*walked, &self.store);
+        store.counts.walks.add(1);
+        store.counts.walk_nanos.add(walked.nanos);
+        Captured { trace: store.intern(frames), tid, thread, time, ids, store: store.serial }
+    }
+
     /// Fills the start of `frames`, and says how many there are.
     fn walk(
         &self,
+        native: &View,
         start: Start,
         java_thread: u64,
         hidden: usize,
@@ -88,7 +125,7 @@ impl Run {
             cpu: cpu::CPU,
             vm: jvm::get().map(|vm| &vm.hotspot),
             memory: &self.process.memory,
-            native: &self.process.native,
+            native,
             cstack: self.cstack,
         };
         let walk = walker.walk(start, java_thread, frames);
@@ -114,7 +151,7 @@ impl Run {
             count.add(1);
         }
         for frame in frames.iter_mut() {
-            self.make_lasting(frame);
+            self.make_lasting(native, frame);
         }
         Some(frames.len())
     }
@@ -127,9 +164,11 @@ impl Run {
     }
 
     #[inline(always)]
-    fn make_lasting(&self, frame: &mut Frame) {
+    fn make_lasting(&self, native: &View, frame: &mut Frame) {
         *frame = match frame.kind() {
-            FrameKind::Native { pc } => self.locate(pc),
+            FrameKind::Native { pc } => {
+                Label::Code(native.locate(&self.process.memory, pc)).frame()
+            }
             FrameKind::Failure(Failure::FrozenFrames) => {
                 return self.store.counts.failures[Failure::FrozenFrames as usize].add(1);
             }
@@ -137,12 +176,6 @@ impl Run {
             _ if self.events.is_none() => frame.without_bci(),
             _ => return,
         };
-    }
-
-    #[inline(never)]
-    fn locate(&self, pc: u64) -> Frame {
-        let Process { memory, native } = self.process;
-        Label::Code(native.locate(memory, pc)).frame()
     }
 }
 

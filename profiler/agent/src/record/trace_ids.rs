@@ -11,6 +11,7 @@ use tierone_profile::TraceIds;
 use crate::jvm;
 use crate::sys::lock;
 use crate::sys::process::Process;
+use crate::sys::sampling_static;
 use crate::sys::shared::Zeroed;
 
 const BUCKET_BITS: u32 = 15;
@@ -18,7 +19,7 @@ const BUCKET_BITS: u32 = 15;
 const WAYS: usize = 16;
 const FREE: u64 = 0;
 
-static TABLE: OnceLock<Option<Table>> = OnceLock::new();
+sampling_static!(static TABLE: OnceLock<Option<Table>> = OnceLock::new());
 
 /// Where there is no room, the lowest gives way: the oldest virtual thread, which has probably ended
 /// without closing its context.
@@ -62,9 +63,13 @@ pub(crate) fn set_trace_ids(owner: Owner, ids: TraceIds) {
 }
 
 /// The ids of what that `JavaThread` is running.
-#[inline(never)]
+#[inline]
 pub(super) fn of(process: &Process, java_thread: u64) -> Option<TraceIds> {
-    let table = TABLE.get()?.as_ref().filter(|_| java_thread != 0)?;
+    look_up(TABLE.get()?.as_ref().filter(|_| java_thread != 0)?, process, java_thread)
+}
+
+#[inline(never)]
+fn look_up(table: &Table, process: &Process, java_thread: u64) -> Option<TraceIds> {
     table.get(match jvm::get()?.hotspot.virtual_thread(&process.memory, java_thread) {
         Some(thread) => Owner::virtual_thread(thread.id),
         None => Owner::platform(java_thread),

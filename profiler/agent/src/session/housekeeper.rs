@@ -8,11 +8,10 @@ use std::time::Duration;
 use crate::record::BACKLOG;
 use crate::sys::{lock, thread};
 
-const TICK: Duration = Duration::from_millis(50);
 const IDLE: Duration = Duration::from_secs(86_400);
 
-/// `tick` does what is due, and says whether a profile is running.
-pub(super) fn wake(tick: fn() -> bool) -> Result<(), String> {
+/// `tick` does what is due, and says how long it may sleep if a profile is running.
+pub(super) fn wake(tick: fn() -> Option<Duration>) -> Result<(), String> {
     // A forked child needs its own.
     static SPAWNED_IN: Mutex<u32> = Mutex::new(0);
     let mut spawned_in = lock(&SPAWNED_IN);
@@ -25,9 +24,9 @@ pub(super) fn wake(tick: fn() -> bool) -> Result<(), String> {
     Ok(())
 }
 
-fn run(tick: fn() -> bool) {
+fn run(tick: fn() -> Option<Duration>) {
     thread::HOUSEKEEPER.store(thread::current(), Relaxed);
     loop {
-        BACKLOG.wait(if tick() { TICK } else { IDLE });
+        BACKLOG.wait(tick().unwrap_or(IDLE));
     }
 }

@@ -104,7 +104,7 @@ pub(crate) fn shut_down() {
     }
 }
 
-fn tick() -> bool {
+fn tick() -> Option<Duration> {
     let mut profiler = lock(&PROFILER);
     if let Err(error) = shielded(|| profiler.tick()) {
         log::error(&error);
@@ -112,7 +112,7 @@ fn tick() -> bool {
     if !profiler.is_running() {
         sources::hang_up();
     }
-    profiler.is_running()
+    profiler.next_tick()
 }
 
 /// A bug of ours fails one command, and not the JVM.

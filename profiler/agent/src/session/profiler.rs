@@ -14,6 +14,7 @@ use super::running::Running;
 use crate::output::{self, Export, Flight, JdkRecording};
 use crate::record;
 use crate::record::store::Store;
+use crate::sources::pace;
 use crate::sys::log::{self, Log};
 
 pub(super) struct Profiler {
@@ -59,15 +60,20 @@ impl Profiler {
             .is_some_and(|samples| samples.flight.is_some() || samples.export.is_some())
     }
 
-    pub fn store(&self) -> Option<&Store> {
-        self.samples.as_ref().map(|samples| &*samples.store)
+    /// With every sample so far.
+    pub fn store(&mut self) -> Option<&Store> {
+        let samples = self.samples.as_mut()?;
+        if let Some(session) = &self.session {
+            samples.take_events(&session.running);
+        }
+        Some(&samples.store)
     }
 
     fn export(&self) -> Option<&Export> {
         self.samples.as_ref()?.export.as_ref()
     }
 
-    pub fn metrics(&self) -> String {
+    pub fn metrics(&mut self) -> String {
         self.store()
             .map(output::metrics)
             .into_iter()
@@ -249,6 +255,19 @@ impl Profiler {
         }
     }
 
+    /// How long the housekeeper may sleep. `None` while nothing runs.
+    pub fn next_tick(&self) -> Option<Duration> {
+        let (session, samples) = (self.session.as_ref()?, self.samples.as_ref()?);
+        let until = |deadline: Instant| deadline.saturating_duration_since(Instant::now());
+        let due = [
+            session.timeout.map(until),
+            session.next_loop.map(until),
+            samples.flight.as_ref().and_then(Flight::due_in),
+            samples.export.as_ref().map(Export::due_in),
+        ];
+        Some(due.into_iter().flatten().fold(pace::next_tick(), Duration::min).max(pace::ALERT_TICK))
+    }
+
     pub fn shut_down(&mut self) -> Result<(), String> {
         self.has_shut_down = true;
         self.finish().map_or(Ok(()), |(_, written)| written)
@@ -271,11 +290,10 @@ impl Profiler {
 
 impl Samples {
     fn take_events(&mut self, running: &Running) {
-        if let Some(flight) = &mut self.flight {
-            flight.keep_up(&running.recorder);
-        }
-        if let Some(export) = &mut self.export {
-            export.take(&running.recorder);
+        match (&mut self.flight, &mut self.export) {
+            (Some(flight), _) => flight.keep_up(&running.recorder),
+            (_, Some(export)) => export.take(&running.recorder),
+            _ => running.recorder.drain_events(drop),
         }
     }
 

@@ -8,6 +8,7 @@ use crate::record::Recorder;
 use crate::record::store::{Series, Store};
 use crate::sources::{self, Source};
 
+use crate::jvm;
 use crate::sys::log;
 use crate::sys::process;
 
@@ -56,7 +57,11 @@ impl Running {
     }
 
     pub fn tick(&mut self, options: &Options) {
-        process::get().native.refresh();
+        // Here, it adds nothing to the JVM's start.
+        jvm::get().inspect(|vm| vm.hotspot.count_safepoints(|| vm.counters()));
+        if process::get().native.refresh() {
+            sources::pace::note_surprise();
+        }
         self.sources().for_each(|source| source.tick());
         if self.signalled.iter().any(|source| source.is_displaced()) {
             self.signalled.iter_mut().rev().for_each(|source| source.stop());

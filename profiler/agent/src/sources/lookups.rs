@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::patches::Patches;
 use super::source::Source;
-use super::{nativelock, nativemem};
+use super::{nativelock, nativemem, pace};
 use crate::sys::got::Hook;
 use crate::sys::{cpu, process};
 
@@ -34,7 +34,9 @@ pub(super) fn disable() {
 
 impl Source for Lookups {
     fn tick(&mut self) {
-        PATCHES.catch_up();
+        if pace::is_alert() {
+            PATCHES.catch_up();
+        }
     }
 
     fn stop(&mut self) {
@@ -58,6 +60,7 @@ extern "C" fn before_lookup() -> *const () {
         process::get().native.refresh();
         nativemem::hook_new_libraries();
         nativelock::hook_new_libraries();
+        pace::hook_new_libraries();
         PATCHES.catch_up();
         IS_INSIDE.set(false);
     }

@@ -7,7 +7,9 @@ mod lookups;
 mod methods;
 mod nativelock;
 mod nativemem;
+pub(crate) mod pace;
 mod patches;
+
 mod sampler;
 mod source;
 pub(crate) mod spans;
@@ -58,6 +60,10 @@ pub(crate) fn start_hooked(
     }
     let hooks_libraries = events.native_memory.is_some() || events.native_lock.is_some();
     sources.push(Box::new(lookups::start(hooks_libraries)));
+    // Hooks and counted events are meant to miss nothing, so they keep the housekeeper alert.
+    if vm.is_some() && !hooks_libraries && !matches!(events.cpu, Some(CpuEvent::Perf(_))) {
+        sources.push(Box::new(pace::start()));
+    }
     Ok(())
 }
 

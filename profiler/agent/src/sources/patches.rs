@@ -30,22 +30,24 @@ impl Patches {
         Self { hooks: LazyLock::new(hooks), state: Mutex::new(None) }
     }
 
-    pub fn apply(&self, is_wanted: fn(&Library) -> bool) {
+    /// Says how many slots it has hooked.
+    pub fn apply(&self, is_wanted: fn(&Library) -> bool) -> usize {
         *lock(&self.state) = Some(State { is_wanted, seen: Vec::new() });
-        self.catch_up();
+        self.catch_up()
     }
 
-    /// Hooks the libraries that the last refresh has found.
-    pub fn catch_up(&self) {
+    /// Hooks the libraries that the last refresh has found, and says in how many slots.
+    pub fn catch_up(&self) -> usize {
         let libraries = process::get().native.libraries();
         let state = lock(&self.state).as_ref().filter(|it| it.seen != libraries).cloned();
-        let Some(State { is_wanted, seen }) = state else { return };
+        let Some(State { is_wanted, seen }) = state else { return 0 };
         let new = libraries.iter().filter(|library| is_wanted(library) && !seen.contains(library));
         let found: Vec<_> = new.filter_map(|library| self.slots_of(library)).collect();
         if let Some(state) = lock(&self.state).as_mut() {
             found.iter().for_each(|slots| redirect(slots, true));
             state.seen = libraries;
         }
+        found.iter().map(Slots::count).sum()
     }
 
     pub fn remove(&self) {

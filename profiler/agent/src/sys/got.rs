@@ -96,6 +96,10 @@ impl<'a> Slots<'a> {
         Some(Slots { slots, _pin: pin })
     }
 
+    pub fn count(&self) -> usize {
+        self.slots.len()
+    }
+
     /// Points the slots at the replacements or at the originals.
     ///
     /// # Safety

@@ -54,6 +54,11 @@ impl Guarded {
 }
 
 impl Memory for Guarded {
+    #[inline(always)]
+    fn prefetch(&self, address: u64) {
+        cpu::prefetch(address);
+    }
+
     fn read(&self, address: u64, into: &mut [u8]) -> Option<()> {
         for (byte, offset) in into.iter_mut().zip(0..) {
             *byte = self.u8(address.wrapping_add(offset))?;

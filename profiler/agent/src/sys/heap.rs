@@ -4,6 +4,8 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::huge_page;
+
 struct Counting(AtomicUsize);
 
 #[global_allocator]
@@ -24,26 +26,42 @@ impl Counting {
     }
 }
 
-// SAFETY: every call goes to the system's allocator, with its arguments and result unchanged.
+// SAFETY: the huge page gives each of its bytes once. Every other block is the system allocator's.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller keeps the same contract.
-        self.resized(unsafe { System.alloc(layout) }, 0, layout.size())
+        let block = huge_page::take(layout).unwrap_or_else(|| unsafe { System.alloc(layout) });
+        self.resized(block, 0, layout.size())
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as in `alloc`.
-        self.resized(unsafe { System.alloc_zeroed(layout) }, 0, layout.size())
+        let block =
+            huge_page::take(layout).unwrap_or_else(|| unsafe { System.alloc_zeroed(layout) });
+        self.resized(block, 0, layout.size())
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: as in `alloc`.
-        self.resized(unsafe { System.realloc(block, layout, size) }, layout.size(), size)
+        // SAFETY: as in `alloc`. A block that leaves the huge page is copied to a new one.
+        let moved = unsafe {
+            if huge_page::holds(block) {
+                let moved = System.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+                if !moved.is_null() {
+                    moved.copy_from_nonoverlapping(block, size.min(layout.size()));
+                }
+                moved
+            } else {
+                System.realloc(block, layout, size)
+            }
+        };
+        self.resized(moved, layout.size(), size)
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         self.0.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: as in `alloc`.
-        unsafe { System.dealloc(block, layout) }
+        if !huge_page::holds(block) {
+            // SAFETY: as in `alloc`.
+            unsafe { System.dealloc(block, layout) }
+        }
     }
 }

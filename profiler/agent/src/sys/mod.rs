@@ -8,6 +8,7 @@ pub(crate) mod got;
 pub(crate) mod guard;
 pub(crate) mod heap;
 pub(crate) mod hook_names;
+pub(crate) mod huge_page;
 pub(crate) mod log;
 mod mapping;
 pub(crate) mod process;
@@ -20,6 +21,16 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use bell::Bell;
 pub(crate) use mapping::Mapping;
+
+/// Declares a static that each sample reads. They all share a page.
+macro_rules! sampling_static {
+    ($visibility:vis static $name:ident: $type:ty = $value:expr) => {
+        // SAFETY: it is a part of the ordinary writable data.
+        #[unsafe(link_section = ".data.sampling")]
+        $visibility static $name: $type = $value;
+    };
+}
+pub(crate) use sampling_static;
 
 /// Locks in spite of an earlier panic, which must not take the JVM's threads with it.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use tierone_symbols::Native;
 
 use crate::sys::guard::{self, Guarded};
+use crate::sys::huge_page;
 
 pub(crate) struct Process {
     pub memory: Guarded,
@@ -14,11 +15,12 @@ pub(crate) struct Process {
 }
 
 pub(crate) fn get() -> &'static Process {
-    static PROCESS: OnceLock<Process> = OnceLock::new();
+    static PROCESS: OnceLock<Box<Process>> = OnceLock::new();
     PROCESS.get_or_init(|| {
         // The JVM unloads an agent whose command fails, but our handlers and threads stay.
         pin_library_of(get as *const c_void);
-        Process { memory: guard::install(), native: Native::current() }
+        let memory = guard::install();
+        huge_page::within(|| Box::new(Process { memory, native: Native::current() }))
     })
 }
 

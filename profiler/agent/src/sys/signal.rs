@@ -1,7 +1,7 @@
 //! Signal handlers and masks.
 
 use std::ffi::{c_int, c_void};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::{fs, mem, ptr};
 
 use super::thread::{self, Tid};
@@ -12,11 +12,12 @@ type Sigaction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::
 
 /// libc's own `sigaction`. A preloaded libjsig would put our fault handler behind HotSpot's.
 fn sigaction() -> Sigaction {
+    static FOUND: OnceLock<Sigaction> = OnceLock::new();
     // SAFETY: a function of this name has this type.
-    unsafe {
+    *FOUND.get_or_init(|| unsafe {
         let next = libc::dlsym(libc::RTLD_NEXT, c"sigaction".as_ptr());
         mem::transmute::<*mut c_void, Option<Sigaction>>(next).unwrap_or(libc::sigaction)
-    }
+    })
 }
 
 pub(crate) fn action(signal: c_int) -> libc::sigaction {

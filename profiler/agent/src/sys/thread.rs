@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::mem;
+use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::AtomicU32;
 
 use crate::sys::clock;
@@ -41,6 +42,12 @@ pub(crate) fn all() -> Option<Vec<Tid>> {
     }
     tids.sort_unstable();
     Some(tids)
+}
+
+/// How many threads there are. It costs far less than [`all`].
+pub(crate) fn count() -> Option<usize> {
+    // A folder has a link from each one within it, from its parent and from itself.
+    (fs::metadata("/proc/self/task").ok()?.nlink() as usize).checked_sub(2)
 }
 
 /// The clock that counts a thread's CPU time, as `pthread_getcpuclockid` builds it.

@@ -38,6 +38,15 @@ fn threads_shorter_than_the_interval_get_their_share() {
     assert!((15..80).contains(&count(&stacks, "Script.second")), "{stacks}");
 }
 
+/// Each is over before a dozing housekeeper would look for it.
+#[test]
+fn a_librarys_own_threads_are_sampled_from_their_start() {
+    let options = "start,event=ctimer,interval=5ms,threads,file=out.collapsed";
+    let steps = "longNap:1600 hostile:200 longNap:1200 hostile:200";
+    let stacks = rig!().profile(options, steps).succeeded().read("out.collapsed");
+    assert!(count(&stacks, "[hostile") > 50, "{stacks}");
+}
+
 #[test]
 fn cpu_falls_back_to_ctimer_and_says_so() {
     let run = rig!().script(
@@ -138,8 +147,16 @@ fn two_profilers_both_get_their_samples() {
     std::fs::copy(&rig.agent, &copy).unwrap();
     let options = |file| format!("start,event=cpu,interval=5ms,file={file}.collapsed");
     let second = format!("-agentpath:{}={}", copy.display(), options("second"));
-    let run =
-        rig.run([&rig.agent_path(&options("first")), &second, "Script", "first:400"]).succeeded();
+    let run = rig
+        .run([
+            &rig.agent_path(&options("first")),
+            &second,
+            "Script",
+            "longNap:200",
+            "thread:late",
+            "first:200",
+        ])
+        .succeeded();
     assert_contains(&run.stderr, "[INFO] Signal 27 is in use by another profiler");
     for stacks in ["first.collapsed", "second.collapsed"].map(|file| run.read(file)) {
         assert_near(count(&stacks, "Script.first"), 80, &stacks);

@@ -8,6 +8,8 @@
 mod blocks;
 #[path = "../../src/record/gate.rs"]
 mod gate;
+#[path = "../../src/record/store/inbox.rs"]
+mod inbox;
 #[path = "../../../hotspot/src/method_table.rs"]
 mod method_table;
 #[path = "../../../symbols/src/modules/published.rs"]
@@ -86,6 +88,26 @@ fn the_queue_hands_over_each_accepted_item_once() {
 }
 
 #[tierone_harness::test]
+fn the_inbox_hands_over_each_accepted_record_once_and_whole() {
+    model(|| {
+        let inbox = Arc::new(inbox::Inbox::new(4).unwrap());
+        let push = |inbox: &inbox::Inbox, items: &[u64]| {
+            Vec::from_iter(items.iter().copied().filter(|it| inbox.push(&[*it], &[])))
+        };
+        let drain = |inbox: &inbox::Inbox| {
+            let mut taken = Vec::new();
+            inbox.drain(|record| taken.extend(record));
+            taken
+        };
+        let (producer, consumer) = (spawn(&inbox, move |it| push(it, &[3])), spawn(&inbox, drain));
+        let accepted = [push(&inbox, &[1, 2]), producer.join().unwrap()].concat();
+        let mut taken: Vec<u64> = [consumer.join().unwrap(), drain(&inbox)].concat();
+        taken.sort();
+        assert!(accepted.len() >= 2 && taken == accepted, "{taken:?} of {accepted:?}");
+    });
+}
+
+#[tierone_harness::test]
 fn the_table_gives_a_key_one_whole_entry() {
     model(|| {
         let table = Arc::new(table::Table::new(1, 8 * 16).unwrap());
@@ -103,7 +125,7 @@ fn the_table_gives_a_key_one_whole_entry() {
 #[tierone_harness::test]
 fn the_method_table_gives_a_record_one_whole_entry() {
     model(|| {
-        let table = Arc::new(method_table::MethodTable::with_room(8, 2, 1));
+        let table = Arc::new(method_table::MethodTable::with_room(8, [1; 3], 1));
         let intern = |table: &method_table::MethodTable| {
             let produce = |record: &mut method_table::Record| {
                 record.push(7);
@@ -168,7 +190,7 @@ fn no_handler_reads_a_map_of_libraries_that_was_freed() {
     model(|| {
         let [old, new] = [1, 2].map(|value| Arc::new(Watched(UnsafeCell::new(value))));
         let published = Arc::new(published::Published::new(Map(Arc::clone(&old))));
-        let handler = spawn(&published, |published| published.read(|map| map.0.read()));
+        let handler = spawn(&published, |published| published.read().0.read());
         published.replace(Map(new));
         assert_ne!(handler.join().unwrap(), 0);
     });

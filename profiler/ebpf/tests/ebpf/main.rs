@@ -108,7 +108,7 @@ fn both_walkers_agree() {
                 }
                 let described = describe_frames(vm, memory, &stack);
                 assert_eq!(described, moment.sample.stack, "{jvm}, round {round}");
-                whole += usize::from(round == 1 && sample.is_whole());
+                whole += usize::from(round == 2 && sample.is_whole());
             }
             samples += 1;
         });

@@ -59,6 +59,12 @@ impl Shapes {
 
     fn virtual_thread(&self, memory: &impl Memory, thread: u64) -> Option<u64> {
         let handle = memory.u64(thread.plus(self.mounted_thread)).filter(|&it| it != 0)?;
+        // The two handles are neighbours, and the object's class is far away.
+        if memory.u64(thread.plus(self.own_thread)).and_then(|own| memory.u64(own))
+            == memory.u64(handle)
+        {
+            return None;
+        }
         self.instance(memory, self.root(memory, handle)?, self.virtual_thread_class)
     }
 

@@ -54,6 +54,7 @@ pub(crate) struct Shapes {
 
     /// In a `JavaThread`.
     pub(super) mounted_thread: u64,
+    pub(super) own_thread: u64,
     pub(super) virtual_thread_class: u64,
     pub(super) continuation: u64,
     pub(super) thread_id: u64,
@@ -115,6 +116,7 @@ impl Shapes {
             },
             chunk_words: u64::from(instance_size & !7),
             mounted_thread: tables.offset("JavaThread::_vthread").ok()?,
+            own_thread: tables.offset("JavaThread::_threadObj").ok()?,
             virtual_thread_class: virtual_thread,
             continuation: classes.field(virtual_thread, "cont")?,
             thread_id: classes.field(thread, "tid")?,

@@ -20,6 +20,7 @@ pub use shared::Shared;
 pub use thread_list::ThreadList;
 
 use crate::blob::BlobKind;
+use crate::epoch::Epoch;
 use crate::{Activation, Failure, FrameKind, Tier, Vm};
 
 /// The types of this module that the probe uses, in C.
@@ -95,7 +96,9 @@ impl Vm {
                 let method = self.intern(memory, method, Failure::BreakInterpreted)?;
                 emit(FrameKind::Java { method, bci, tier: Tier::Interpreted })
             }
-            Activation::Compiled { nmethod, scope } => self.expand(memory, nmethod, scope, emit),
+            Activation::Compiled { nmethod, scope } => {
+                self.expand(memory, Epoch::default(), nmethod, scope, emit)
+            }
             Activation::Stub { pc } => emit(FrameKind::Stub { pc }),
             Activation::Entry(_) => Ok(()),
         }

@@ -66,6 +66,10 @@ shared_struct! {
         code: Span,
         interpreter: Span,
         call_stub_return: u64,
+        /// Numbers whose sum changes at each safepoint, or 0.
+        safepoints: [u64; 2],
+        /// Whether code may be freed between two safepoints.
+        has_sweeper: u64,
         /// 0 until user space has met a virtual thread.
         enter_special: u64,
         /// In a `JavaThread`.
@@ -148,6 +152,8 @@ impl Vm {
             code: (&self.code).into(),
             interpreter: (&self.interpreter).into(),
             call_stub_return: self.call_stub_return,
+            safepoints: self.safepoints.get().copied().flatten().unwrap_or_default(),
+            has_sweeper: self.has_sweeper().into(),
             enter_special,
             continuation_entry,
 

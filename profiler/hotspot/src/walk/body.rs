@@ -35,7 +35,7 @@ fn grains(start: u64, length: u64) -> u64 {
 impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
     /// The caller of the frame of `blob` at `here`, if that lies in a known stretch.
     pub(super) fn caller_of_body(&self, vm: &Vm, blob: &Blob, here: &Cursor) -> Option<Cursor> {
-        let (known, _) = vm.memo.recall(self.memory, key(blob, here.pc), &mut [])?;
+        let (known, _) = vm.passing.recall(self.memory, key(blob, here.pc), &mut [])?;
         if !here.interrupted || known >> (place(blob, here.pc) / GRAIN) & 1 == 0 {
             return None;
         }
@@ -61,8 +61,9 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
             last = machine.pc();
         }
         let (key, length) = (key(blob, here.pc), last.wrapping_sub(here.pc).plus(1));
-        let known = vm.memo.recall(self.memory, key, &mut []).map_or(0, |(known, _)| known);
-        self.remember(vm, blob, key, known | grains(place(blob, here.pc), length), &[])
+        let known = vm.passing.recall(self.memory, key, &mut []).map_or(0, |(known, _)| known);
+        let known = known | grains(place(blob, here.pc), length);
+        vm.passing.remember(self.memory, key, &vm.blob_witnesses(blob), known, &[])
     }
 }
 

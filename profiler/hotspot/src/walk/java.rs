@@ -49,7 +49,7 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
         let passes_entries = self.walker.cstack != CStack::Vmx;
         let Run { depth, rest } = vm.follow_known(
             self.memory,
-            (self.thread, &self.stack),
+            (&self.stack, self.epoch),
             (at, role),
             passes_entries,
             room,
@@ -85,9 +85,6 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
             *blame = Failure::BreakInterpreted;
             let step = vm.interpreted(memory, here.fp, None, load).ok_or(*blame)?;
             self.record(vm, step.activation)?;
-            if let Activation::Interpreted { method, .. } = step.activation {
-                self.learn_interpreted(vm, &here, method);
-            }
             return Ok(Next::Complete(step.caller));
         }
         if here.pc == vm.call_stub_return {
@@ -139,13 +136,14 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
                 self.push(FrameKind::Custom(deferred))
             }
             Activation::Interpreted { method, bci } => {
-                let method = vm.identify(self.memory, method)?;
+                let method =
+                    vm.identify(self.memory, self.epoch, method, Failure::BreakInterpreted)?;
                 self.has_java = true;
                 self.push(FrameKind::Java { method, bci, tier: Tier::Interpreted })
             }
             Activation::Compiled { nmethod, scope } => {
                 self.has_java = true;
-                vm.expand(self.memory, nmethod, scope, |frame| self.push(frame))
+                vm.expand(self.memory, self.epoch, nmethod, scope, |frame| self.push(frame))
             }
             Activation::Stub { pc } => self.push(FrameKind::Stub { pc }),
             Activation::Entry(_) => Ok(()),

@@ -8,8 +8,10 @@ use std::ops::Range;
 use tierone_unwind::{Cpu, Cursor, Memory};
 
 use crate::abi::{METHOD_SLOT, SENDER_SP_SLOT};
+use crate::epoch::Epoch;
+use crate::memo::Memo;
 use crate::step::live_words;
-use crate::{Caller, Frame, Offset, Vm};
+use crate::{Caller, Frame, FrameKind, Offset, Tier, Vm};
 
 /// What a frame is doing at its pc. Each role has its own entry in the memo.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,12 +45,6 @@ impl Role {
     pub fn key(self, pc: u64) -> u64 {
         pc ^ (self as u64) << 60
     }
-}
-
-/// The key of an interpreted frame's entry. Bytecode is at most 64 KiB long, and lies elsewhere.
-#[inline]
-fn interpreted_key(method: u64, bcp: u64) -> u64 {
-    method ^ bcp << 48 | 1
 }
 
 /// How to get from a blob's frame to its caller, whose pc and fp are just under its sp unless a
@@ -94,78 +90,49 @@ pub(super) struct Run {
     pub rest: Option<(Cursor, Role)>,
 }
 
-/// An entry that a run has used, and where it has put the frames.
-#[derive(Clone, Copy, Default)]
-struct Met {
-    key: u64,
-    way: u64,
-    start: usize,
-    count: usize,
-}
-
 impl Vm {
+    #[inline(always)]
+    pub(super) fn memo_of(&self, role: Role) -> &Memo {
+        if role == Role::Interrupted { &self.passing } else { &self.memo }
+    }
+
     /// Fills the start of `frames` from the frame at `at` on. Without `passes_entries`, it stops
     /// at a call from native code into Java.
     #[inline(never)]
     pub(super) fn follow_known(
         &self,
         memory: &impl Memory,
-        (thread, stack): (u64, &Range<u64>),
+        (stack, epoch): (&Range<u64>, Epoch),
         (mut at, mut role): (Cursor, Role),
         passes_entries: bool,
         frames: &mut [Frame],
     ) -> Run {
         let cpu = self.layout.cpu;
-        let recent = self.memo.recent(thread);
-        let mut depth = 0;
-        // Recursion repeats the last few frames. They are on the stack, so their entries still hold.
-        let (mut met, mut recalled) = ([Met::default(); 2], 0);
-        let mut steps = frames.len();
+        let (mut depth, mut steps) = (0, frames.len());
         while steps != 0 && stack.contains(&at.sp) {
             steps -= 1;
             let is_complete = matches!(role, Role::JavaCall | Role::RuntimeCall);
-            let (key, caller) = if self.interpreter.contains(&at.pc) {
-                let frame = self.plain_interpreted(memory, stack.end, &at);
-                let Some((key, caller)) = frame.filter(|_| is_complete) else { break };
-                (key, Some(caller))
+            let Some(room @ [_, ..]) = frames.get_mut(depth..) else { break };
+            if self.interpreter.contains(&at.pc) {
+                let known =
+                    is_complete.then(|| self.known_interpreted(memory, (stack.end, epoch), &at));
+                let Some((frame, caller)) = known.flatten() else { break };
+                room[0] = frame;
+                (at, role, depth) = (caller, Role::JavaCall, depth + 1);
             } else if at.pc == self.call_stub_return && is_complete && passes_entries {
                 match self.under_entry(memory, stack, at.sp, at.fp) {
                     Some(Caller::None) => return Run { depth, rest: None },
                     Some(Caller::Runtime(older)) => (at, role) = (older, Role::RuntimeCall),
                     _ => break,
                 }
-                continue;
             } else {
-                (role.key(at.pc), None)
-            };
-            let Some((done, room)) = frames.split_at_mut_checked(depth) else { break };
-            let (way, count) = if let Some(met) = met.iter().find(|met| met.key == key) {
-                let earlier = done.get(met.start..met.start + met.count);
-                let (Some(earlier), Some(room)) = (earlier, room.get_mut(..met.count)) else {
-                    break;
-                };
-                // A plain copy becomes a call of `memcpy`, whose code is cold.
-                for (frame, earlier) in room.iter_mut().zip(earlier) {
-                    *frame = std::hint::black_box(*earlier);
-                }
-                (met.way, met.count)
-            } else {
-                let Some((way, count)) = self.memo.recall(memory, key, room) else { break };
-                met[recalled % 2] = Met { key, way, start: depth, count };
-                if role != Role::Interrupted {
-                    recent.note(recalled, key);
-                    recalled += 1;
-                }
-                (way, count)
-            };
-            (at, role) = match caller {
-                Some(caller) => (caller, Role::JavaCall),
-                None => {
-                    let Some(next) = Way(way).caller(cpu, memory, stack.end, &at) else { break };
-                    next
-                }
-            };
-            depth += count;
+                // Only a method calls Java code. A stub may be freed at any time.
+                let epoch = epoch.of_code.filter(|_| role == Role::JavaCall);
+                let known = self.memo_of(role).recall_in(epoch, memory, role.key(at.pc), room);
+                let Some((way, count)) = known else { break };
+                let Some(next) = Way(way).caller(cpu, memory, stack.end, &at) else { break };
+                ((at, role), depth) = (next, depth + count);
+            }
         }
         Run { depth, rest: Some((at, role)) }
     }
@@ -183,23 +150,32 @@ impl Vm {
         Some(self.entry(memory, fp, live_words(memory, stack, &at))?.caller)
     }
 
-    /// The key and the caller of the complete interpreted frame at `at`.
+    /// The complete interpreted frame at `at`, if its method is known, and its caller.
     #[inline(always)]
-    pub(super) fn plain_interpreted(
+    fn known_interpreted(
         &self,
         memory: &impl Memory,
-        stack_end: u64,
+        (stack_end, epoch): (u64, Epoch),
         at: &Cursor,
-    ) -> Option<(u64, Cursor)> {
+    ) -> Option<(Frame, Cursor)> {
         let cpu = self.layout.cpu;
         let record = cpu.frame_record(at.fp);
         let (bcp, end) = (record.words(self.layout.abi.bcp_slot), record.plus(16));
         if !record.is_multiple_of(8) || bcp < at.sp || end < bcp || end > stack_end {
             return None;
         }
-        let key = interpreted_key(memory.u64(record.words(METHOD_SLOT))?, memory.u64(bcp)?);
+        let address = memory.u64(record.words(METHOD_SLOT))?;
+        let (method, bytecode) = self.known_method(memory, epoch, address)?;
+        let bci = match bytecode {
+            (_, 0) => None,
+            (code, length) => {
+                let index = u16::try_from(memory.u64(bcp)?.wrapping_sub(code)).ok();
+                Some(index.filter(|&index| index < length)?)
+            }
+        };
         let sp = memory.u64(record.words(SENDER_SP_SLOT))?.max(end);
         let pc = cpu.code_address(memory.u64(record.words(1))?);
-        Some((key, Cursor::at_return(pc, sp, memory.u64(record)?)))
+        let frame = Frame::new(FrameKind::Java { method, bci, tier: Tier::Interpreted });
+        Some((frame, Cursor::at_return(pc, sp, memory.u64(record)?)))
     }
 }

@@ -11,13 +11,6 @@ use crate::outside::Guide;
 use crate::{Frame, Offset, Vm};
 
 impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
-    /// The interpreted frame at `here` runs `method`, and was the last to be recorded.
-    pub(super) fn learn_interpreted(&self, vm: &Vm, here: &Cursor, method: u64) -> Option<()> {
-        let frames = self.lasting(self.depth.checked_sub(1)?..self.depth)?;
-        let (key, _) = vm.plain_interpreted(self.memory, self.stack.end, here)?;
-        vm.memo.remember(self.memory, key, &vm.witnesses(self.memory, method)?, 0, frames)
-    }
-
     /// The frame of `blob` at `here` is complete, and shows as `frames`.
     pub(super) fn learn_complete(
         &self,
@@ -33,7 +26,13 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
         }
         let called = if blob.is_method() { 0 } else { Way::CALLED_RUNTIME };
         let way = u64::from(u32::try_from(blob.frame_size).ok()?) | called;
-        self.remember(vm, blob, role.key(here.pc), way, frames)
+        vm.memo_of(role).remember(
+            self.memory,
+            role.key(here.pc),
+            &vm.blob_witnesses(blob),
+            way,
+            frames,
+        )
     }
 
     /// Running `machine` from `here` in a method has led to `caller`, and the walk on from there.
@@ -96,27 +95,24 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
     ) -> Option<()> {
         way.caller(self.walker.cpu, self.memory, self.stack.end, here)
             .filter(|(found, _)| found == caller)?;
-        self.remember(vm, blob, Role::of_unsettled(here).key(here.pc), way.0, frames)
+        let role = Role::of_unsettled(here);
+        vm.memo_of(role).remember(
+            self.memory,
+            role.key(here.pc),
+            &vm.blob_witnesses(blob),
+            way.0,
+            frames,
+        )
     }
+}
 
-    pub(super) fn remember(
-        &self,
-        vm: &Vm,
-        blob: &Blob,
-        key: u64,
-        answer: u64,
-        frames: &[Frame],
-    ) -> Option<()> {
-        let (heaps, fields) = (&vm.layout.heaps, &vm.layout.nmethods);
-        // No two compilations share an id. But a freed blob may stay as it was while the end of
-        // its block is used again.
-        let identity = if blob.is_method() { fields.compile_id } else { vm.layout.blobs.name };
+impl Vm {
+    /// No two compilations share an id. But a freed blob may stay as it was while the end of its
+    /// block is used again.
+    pub(super) fn blob_witnesses(&self, blob: &Blob) -> [u64; 3] {
+        let (heaps, fields) = (&self.layout.heaps, &self.layout.nmethods);
+        let identity = if blob.is_method() { fields.compile_id } else { self.layout.blobs.name };
         let block = blob.address.wrapping_sub(heaps.block_size);
-        let witnesses = [
-            block.plus(heaps.block_length),
-            block.plus(heaps.block_used),
-            blob.address.plus(identity),
-        ];
-        vm.memo.remember(self.memory, key, &witnesses, answer, frames)
+        [block.plus(heaps.block_length), block.plus(heaps.block_used), blob.address.plus(identity)]
     }
 }

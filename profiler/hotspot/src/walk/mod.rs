@@ -1,6 +1,7 @@
 //! Walks a whole stack of native, stub and Java frames.
 
 mod anchor;
+
 mod body;
 mod frozen;
 mod java;
@@ -15,9 +16,9 @@ use std::ops::Range;
 
 use tierone_unwind::{Cpu, Cursor, Memory, NativeUnwinder, Registers};
 
+use crate::epoch::Epoch;
 use crate::outside::Guide;
 use crate::{Caller, Failure, Frame, FrameKind, Offset, ThreadState, Vm};
-use known::Role;
 
 /// How far a stack of unknown size may reach above its first frame.
 const MAX_STACK: u64 = 1 << 30;
@@ -110,6 +111,7 @@ struct Progress<'a, M, N, G> {
     was_anchored: bool,
     /// Whether the stack is sure to stay as it is.
     is_still: bool,
+    epoch: Epoch,
     frames: &'a mut [Frame],
     depth: usize,
     has_java: bool,
@@ -123,31 +125,7 @@ impl<M: Memory, N: NativeUnwinder> Walker<'_, M, N> {
     /// its `JavaThread`, or 0 if it has none.
     #[inline]
     pub fn walk(&self, start: Start, java_thread: u64, frames: &mut [Frame]) -> Walk {
-        match self.walk_known(start, java_thread, frames) {
-            Some(depth) => Walk { depth, failure: None },
-            None => self.walk_with(None::<&mut Infallible>, start, java_thread, frames),
-        }
-    }
-
-    /// The depth of a stack that starts in generated code, if the memo knows all its frames.
-    #[inline]
-    fn walk_known(&self, start: Start, thread: u64, frames: &mut [Frame]) -> Option<usize> {
-        let Start::Interrupted(registers) = start else { return None };
-        let vm = self.vm.filter(|_| thread != 0)?;
-        let stack = vm.thread_stack(self.memory, thread)?;
-        vm.memo.anticipate(
-            self.memory,
-            Role::Interrupted.key(registers.pc),
-            vm.memo.recent(thread),
-        );
-        if !vm.is_generated(registers.pc) {
-            return None;
-        }
-        self.memory.u64(thread.plus(vm.layout.threads.deoptimization)).filter(|&at| at == 0)?;
-        let top = (registers.cursor(self.cpu), Role::Interrupted);
-        let run =
-            vm.follow_known(self.memory, (thread, &stack), top, self.cstack != CStack::Vmx, frames);
-        run.rest.is_none().then_some(run.depth)
+        self.walk_with(None::<&mut Infallible>, start, java_thread, frames)
     }
 
     /// Like [`walk`](Self::walk), but a guide stands in for Java frames, and may end it early.
@@ -174,6 +152,14 @@ impl<M: Memory, N: NativeUnwinder> Walker<'_, M, N> {
         let stack = thread_vm.and_then(|vm| vm.thread_stack(memory, java_thread));
         let anchor = thread_vm
             .and_then(|vm| vm.anchored(memory, java_thread.plus(vm.layout.threads.anchor)));
+        let is_still = !matches!(start, Start::Asleep { .. });
+        // The compilers' threads have no Java frames, and are spared the read.
+        let may_have_java = thread_vm.filter(|vm| {
+            is_still
+                && guide.is_none()
+                && (anchor.is_some()
+                    || vm.thread_state(memory, java_thread) == Some(ThreadState::Java))
+        });
         let mut progress = Progress {
             walker: self,
             memory,
@@ -184,7 +170,8 @@ impl<M: Memory, N: NativeUnwinder> Walker<'_, M, N> {
             interrupted: registers,
             anchor,
             was_anchored: anchor.is_some(),
-            is_still: !matches!(start, Start::Asleep { .. }),
+            is_still,
+            epoch: may_have_java.map(|vm| vm.epoch(memory)).unwrap_or_default(),
             fuel: frames.len().saturating_add(MAX_UNRECORDED),
             frames,
             depth: 0,

@@ -64,6 +64,10 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
             if shown {
                 self.push(FrameKind::Native { pc: cursor.lookup_pc() })?;
             }
+            if let Some(caller) = self.step_within_jvm(&cursor) {
+                cursor = caller;
+                continue;
+            }
             cursor = match self.walker.native.step(self.memory, &cursor) {
                 Some(caller) if caller.pc == 0 => return Ok(None),
                 Some(caller) => Some(caller).filter(|caller| is_caller(caller, &cursor)),
@@ -76,6 +80,14 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
                 return Ok(Some(cursor));
             }
         }
+    }
+
+    /// The caller of a frame that is in a call, if both are libjvm's own.
+    #[inline(always)]
+    fn step_within_jvm(&self, cursor: &Cursor) -> Option<Cursor> {
+        let code = &self.walker.vm?.framed_code;
+        let is_framed = !cursor.interrupted && code.contains(&cursor.pc);
+        is_framed.then(|| self.step_by_fp(cursor))?.filter(|caller| code.contains(&caller.pc))
     }
 
     /// The caller of a frame whose table counts from fp, where no younger frame has saved that. The
@@ -136,6 +148,7 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
         }
     }
 
+    #[inline(always)]
     fn step_by_fp(&self, cursor: &Cursor) -> Option<Cursor> {
         let record = self.walker.cpu.frame_record(cursor.fp);
         if record.checked_sub(cursor.sp)? > MAX_FRAME || record >= self.stack.end {

@@ -86,6 +86,11 @@ fn a_sample_does_not_change_the_stacks_of_the_next_instructions() {
     }
 }
 
+fn has_compiled_caller(stack: &str) -> bool {
+    let physical = stack.lines().filter(|it| it.contains(" line ") && !it.starts_with("Inlined"));
+    physical.skip(1).any(|frame| frame.starts_with("C1 ") || frame.starts_with("C2 "))
+}
+
 /// Its stack may change under the walk, and so pair one frame's key with another's names.
 #[test]
 fn a_sleeping_thread_teaches_nothing() {
@@ -103,7 +108,7 @@ fn a_sleeping_thread_teaches_nothing() {
             let [_, (asleep, failure)] = [Start::Asleep { pc, sp }; 2].map(&mut reads);
             if failure.is_none()
                 && sample.stack.starts_with("C\n")
-                && sample.stack.contains("Interpreted")
+                && has_compiled_caller(&sample.stack)
             {
                 reads(Start::Interrupted(&sample.registers));
                 assert!(reads(Start::Asleep { pc, sp }).0 < asleep, "{jvm}: {}", sample.stack);

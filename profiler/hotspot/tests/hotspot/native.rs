@@ -1,9 +1,11 @@
-//! C or assembly that has no unwind table, and whose way out is a jump that cannot be followed.
+//! Native frames that are found without an unwind table.
 
-use tierone_hotspot::{CStack, Failure, Frame, FrameKind, Start, Walker};
+use std::cell::Cell;
+
+use tierone_hotspot::{CStack, Failure, Frame, FrameKind, Start, Vm, Walker};
 use tierone_unwind::{Cpu, Cursor, Memory, NativeUnwinder, Region, Registers};
 
-use crate::recording::NativeSteps;
+use crate::recording::{NativeSteps, Recording};
 
 const FUNCTION: u64 = 0x1_0000;
 const CALLER: u64 = 0x2_0000;
@@ -81,5 +83,55 @@ fn a_sleepers_leaf_is_not_taken_for_the_bottom() {
         let walk =
             walker.walk(Start::Asleep { pc: FUNCTION, sp: SP }, 0, &mut [Frame::default(); 8]);
         assert_eq!((walk.depth, walk.failure), (2, Some(Failure::BreakNative)));
+    }
+}
+
+/// Three frames of libjvm lie under the interrupted one. The tables know only the first and the last.
+#[test]
+fn calls_within_the_jvm_are_followed_by_fp_where_that_gives_sp_too() {
+    for (jvm, needs_no_table) in [("x64-21", true), ("riscv64-21", true), ("arm64-21", false)] {
+        let (recording, mut vm) = (Recording::load(jvm), None);
+        recording.for_each(|_, fresh, memory| {
+            vm.get_or_insert_with(|| Vm::new(fresh.layout().clone(), memory).unwrap());
+        });
+        let (cpu, mut vm) = (recording.cpu, vm.unwrap());
+        vm.note_own_code(FUNCTION..ROOT);
+        let fp = |record: u64| record + record - cpu.frame_record(record);
+        // The last record is stale: only a table may lead out of libjvm.
+        let words = [fp(SP + 16), CALLER + 8, fp(SP + 32), CALLER + 16, 0, ROOT + 8];
+        let memory = &Region { start: SP, bytes: &words.map(u64::to_le_bytes).concat() };
+        let callers = [
+            ((FUNCTION, SP), Cursor::at_return(CALLER, SP, fp(SP))),
+            ((CALLER + 16, SP + 32), Cursor::at_return(ROOT, SP + 64, 0)),
+            ((ROOT, SP + 64), Cursor::at_return(0, SP + 64, 0)),
+        ];
+        let native = &NativeSteps { callers: callers.into(), restored: [].into() };
+        let mut registers = Registers { pc: FUNCTION, general: [0; 32] };
+        registers.general[usize::from(cpu.sp())] = SP;
+        let tables_asked = Asked(native, Cell::new(0));
+        let walker =
+            Walker { cpu, vm: Some(&vm), memory, native: &tables_asked, cstack: CStack::Vm };
+        let mut frames = [Frame::default(); 8];
+        let walk = walker.walk(Start::Interrupted(&registers), 0, &mut frames);
+        let expected = [FUNCTION, CALLER - 1, CALLER + 7, CALLER + 15, ROOT - 1];
+        assert_eq!(
+            frames[..walk.depth],
+            expected.map(|pc| Frame::new(FrameKind::Native { pc })),
+            "{jvm}"
+        );
+        assert_eq!(tables_asked.1.get(), if needs_no_table { 3 } else { 5 }, "{jvm}");
+    }
+}
+
+struct Asked<'a>(&'a NativeSteps, Cell<usize>);
+
+impl NativeUnwinder for Asked<'_> {
+    fn step<M: Memory>(&self, memory: &M, at: &Cursor) -> Option<Cursor> {
+        self.1.set(self.1.get() + 1);
+        self.0.step(memory, at)
+    }
+
+    fn restore<M: Memory>(&self, _: &M, _: &Cursor, _: u8, _: Option<u64>) -> Option<u64> {
+        None
     }
 }

@@ -84,8 +84,9 @@ pub fn describe_frames(vm: &Vm, memory: &impl Memory, frames: &[Frame]) -> Strin
     let line = |frame: &Frame| match frame.kind() {
         FrameKind::Java { method, bci, tier } => {
             let method = vm.method(method).expect("a recorded method");
-            let line =
-                bci.and_then(|bci| method.line(bci)).map_or("?".into(), |line| line.to_string());
+            let line = bci
+                .and_then(|bci| method.lines.at(bci))
+                .map_or("?".into(), |line| line.to_string());
             format!("{tier:?} {}.{} line {line}\n", method.class, method.name)
         }
         FrameKind::Stub { pc } => {

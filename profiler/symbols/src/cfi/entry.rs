@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tierone_unwind::Memory;
+use tierone_unwind::{Memory, partition_point};
 
 use super::reader::{ABSOLUTE, Reader};
 
@@ -48,20 +48,9 @@ fn search(memory: &impl Memory, header: u64, pc: u64) -> Option<u64> {
     };
     reader.number(frame_encoding)?;
     let count = u32::try_from(reader.number(count_encoding)?).ok()?;
-    let field = |row: u64, column: u64| {
-        let offset = memory.u32(reader.at.checked_add(row * 8 + column * 4)?)?;
-        Some(header.wrapping_add(offset as i32 as u64))
-    };
-    let (mut low, mut high) = (0, u64::from(count));
-    while low < high {
-        let middle = low.midpoint(high);
-        if field(middle, 0)? <= pc {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    field(low.checked_sub(1)?, 1)
+    let field = |at: u64| Some(header.wrapping_add(memory.u32(at)? as i32 as u64));
+    let after = partition_point(memory, (reader.at, 8, count.into()), |at| Some(field(at)? <= pc))?;
+    field(reader.at.checked_add(after.checked_sub(1)? * 8 + 4)?)
 }
 
 fn entry_end(reader: &mut Reader<impl Memory>) -> Option<u64> {

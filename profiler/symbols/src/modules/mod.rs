@@ -23,6 +23,7 @@ use crate::elf::file::DiskFile;
 use crate::elf::layout::{Layout, Stamp};
 use kept::Kept;
 use published::Published;
+pub(crate) use published::Reading;
 
 const VDSO: &str = "[vdso]";
 
@@ -166,16 +167,22 @@ impl Map {
         &self.0
     }
 
-    #[inline]
     pub fn find(&self, pc: u64) -> Option<&Library> {
-        let after = self.0.partition_point(|library| library.code.start <= pc);
-        (self.0.get(after.checked_sub(1)?)).filter(|library| pc < library.code.end)
+        self.0.get(self.position(pc)?)
     }
 
-    /// Like [`Map::find`], but not a library that was unloaded or replaced since the scan.
     #[inline]
-    pub fn find_live(&self, memory: &impl Memory, pc: u64) -> Option<&Library> {
-        self.find(pc).filter(|it| memory.u64(it.stamp.address) == Some(it.stamp.value))
+    fn position(&self, pc: u64) -> Option<usize> {
+        let index = self.0.partition_point(|library| library.code.start <= pc).checked_sub(1)?;
+        (pc < self.0.get(index)?.code.end).then_some(index)
+    }
+
+    /// The place of the library at `pc`, unless that was unloaded or replaced since the scan.
+    #[inline]
+    pub fn live_position(&self, memory: &impl Memory, pc: u64) -> Option<usize> {
+        let index = self.position(pc)?;
+        let Stamp { address, value } = self.0.get(index)?.stamp;
+        (memory.u64(address) == Some(value)).then_some(index)
     }
 }
 
@@ -215,10 +222,10 @@ impl Modules {
         modules
     }
 
-    /// Looks at the current map, without allocating or locking.
+    /// The current map. It neither allocates nor locks.
     #[inline]
-    pub fn read<T>(&self, look: impl FnOnce(&Map) -> T) -> T {
-        self.map.read(look)
+    pub fn map(&self) -> Reading<'_, Map> {
+        self.map.read()
     }
 
     pub fn module(&self, index: usize) -> Option<Arc<Module>> {
@@ -258,7 +265,7 @@ impl Modules {
             (0..).zip(modules).skip(known).map(|(index, it)| (index, self.process.reach(&it.path))),
         );
         map.0.sort_by_key(|library| library.code.start);
-        let changed = self.read(|old| *old != map);
+        let changed = *self.map() != map;
         if changed {
             self.map.replace(map);
         }

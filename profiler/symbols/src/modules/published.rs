@@ -1,7 +1,7 @@
 //! A value that signal handlers read while a thread replaces it.
 
+use std::ops::Deref;
 use std::sync::atomic::Ordering::SeqCst;
-
 use std::sync::{Mutex, PoisonError};
 
 use crate::atomic::{AtomicPtr, AtomicUsize};
@@ -11,6 +11,30 @@ pub(crate) struct Published<T: Send + Sync> {
     readers: AtomicUsize,
     /// Earlier values, which wait for a moment without readers.
     retired: Mutex<Vec<Owned<T>>>,
+}
+
+/// Keeps the value that was current when it was made.
+pub(crate) struct Reading<'a, T> {
+    value: *const T,
+    readers: &'a AtomicUsize,
+}
+
+impl<T> Deref for Reading<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        // SAFETY: a value is freed only after it was replaced and the count was then seen at zero.
+        // This reader was counted before it loaded the pointer, so that cannot have happened.
+        unsafe { &*self.value }
+    }
+}
+
+impl<T> Drop for Reading<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.readers.fetch_sub(1, SeqCst);
+    }
 }
 
 /// A `Box` that does not claim to be the only way to its value.
@@ -36,13 +60,9 @@ impl<T: Send + Sync> Published<T> {
     }
 
     #[inline]
-    pub fn read<R>(&self, look: impl FnOnce(&T) -> R) -> R {
+    pub fn read(&self) -> Reading<'_, T> {
         self.readers.fetch_add(1, SeqCst);
-        // SAFETY: a value is freed only after it was replaced and the count was then seen at zero.
-        // This reader was counted before it loaded the pointer, so that cannot have happened.
-        let result = look(unsafe { &*self.current.load(SeqCst) });
-        self.readers.fetch_sub(1, SeqCst);
-        result
+        Reading { value: self.current.load(SeqCst), readers: &self.readers }
     }
 
     pub fn replace(&self, value: T) {
@@ -72,11 +92,11 @@ mod tests {
     fn a_value_lives_while_it_is_read_and_no_longer() {
         let first = Arc::new(1);
         let published = Published::new(first.clone());
-        published.read(|value| {
-            published.replace(Arc::new(2));
-            assert_eq!((**value, Arc::strong_count(&first)), (1, 2));
-            assert_eq!(published.read(|value| **value), 2);
-        });
+        let value = published.read();
+        published.replace(Arc::new(2));
+        assert_eq!((**value, Arc::strong_count(&first)), (1, 2));
+        assert_eq!(**published.read(), 2);
+        drop(value);
         published.replace(Arc::new(3));
         assert_eq!(Arc::strong_count(&first), 1);
     }

@@ -65,6 +65,15 @@ impl<N: Deref<Target = Native>> Symbolizer<N> {
         })
     }
 
+    /// An id with the same name as `id`, which most of its function shares.
+    pub fn representative(&mut self, id: CodeId) -> CodeId {
+        let Place::Module { index, offset } = id.place() else { return id };
+        let Some((module, table)) = self.table(index) else { return id };
+        let code = module.layout.code.start;
+        let start = table.start_of_run(code.wrapping_add(offset)).checked_sub(code);
+        start.map_or(id, |offset| CodeId::in_module(index as u32, offset))
+    }
+
     /// Names an address in the running kernel, if `/proc/kallsyms` shows addresses to this user.
     pub fn kernel(&mut self, pc: u64) -> Symbol {
         let entry = self.kernel.get_or_insert_with(kernel::load).name_at(pc);
@@ -78,7 +87,7 @@ impl<N: Deref<Target = Native>> Symbolizer<N> {
             Place::Module { index, offset } => (index, offset),
             // The sample came before the refresh that found its library.
             Place::Address(pc) => {
-                let id = (self.native.modules).read(|map| Some(map.find(pc)?.code_id(pc)))?;
+                let id = self.native.modules.map().find(pc)?.code_id(pc);
                 return self.resolve_in_module(id);
             }
         };

@@ -79,17 +79,29 @@ impl Table {
         string_at(&self.0.strings, function.name)
     }
 
+    /// The lowest address from which [`name_at`](Self::name_at) is plainly the same up to `address`.
+    pub fn start_of_run(&self, address: u64) -> u64 {
+        let before = self.up_to(address);
+        let Some(last) = before.last() else { return address };
+        let mut aliases = before.iter().rev().take_while(|it| it.start == last.start);
+        if aliases.all(|it| address - it.start < it.size.into()) { last.start } else { address }
+    }
+
+    fn up_to(&self, address: u64) -> &[Function] {
+        let functions = &self.0.functions;
+        &functions[..functions.partition_point(|it| it.start <= address)]
+    }
+
     pub fn name_at(&self, address: u64) -> Option<&[u8]> {
         // How far back to look for a function with labels inside it.
         const MAX_LABELS: usize = 32;
-        let functions = &self.0.functions;
-        let before = &functions[..functions.partition_point(|it| it.start <= address)];
+        let before = self.up_to(address);
         let covers = |it: &Function| address - it.start < it.size.into();
         let nearest = before.last()?.start;
         let enclosing = before.iter().rev().take(MAX_LABELS).find(|it| covers(it));
         let start = enclosing.map_or(nearest, |it| it.start);
-        let aliases = &before[before.partition_point(|it| it.start < start)..];
-        let aliases = aliases.iter().take_while(|it| it.start == start);
+        let aliases = before.iter().rev().skip_while(|it| it.start != start);
+        let aliases = aliases.take_while(|it| it.start == start);
         if enclosing.is_none() && aliases.clone().any(|it| it.size != 0) {
             return None;
         }

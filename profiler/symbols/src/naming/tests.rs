@@ -51,6 +51,8 @@ fn a_table_prefers_public_names_and_leaves_gaps_unnamed() {
     let names = [0xff, 0x100, 0x11f, 0x180, 0x190, 0x280].map(name);
     let (malloc, free) = (Some("malloc"), Some("free"));
     assert_eq!(names, [None, malloc, malloc, free, None, Some("assembly")]);
+    assert!((0..0x300).all(|address| name(table.start_of_run(address)) == name(address)));
+    assert_eq!(table.start_of_run(0x18f), 0x180);
 }
 
 const KALLSYMS: &[u8] = b"0000000000000000 A fixed_percpu_data\n\

@@ -9,17 +9,13 @@ use tierone_unwind::Memory;
 use crate::jvm;
 use crate::sys::process;
 
-/// `None` with `-XX:-UsePerfData`.
-fn counters() -> Option<Counters> {
-    Counters::read(&process::get().memory, jvm::get()?.exports())
-}
-
 pub(super) fn properties() -> BTreeMap<String, String> {
     jvm::get().and_then(|vm| vm.attached(|_| vm.env.system_properties())).unwrap_or_default()
 }
 
 pub(super) fn information() -> Option<Fact> {
-    let (counters, mut properties, memory) = (counters(), properties(), &process::get().memory);
+    let (counters, mut properties, memory) =
+        (jvm::get()?.counters(), properties(), &process::get().memory);
     let counter = |name| counters.as_ref()?.text(memory, name);
     let started = counters.as_ref().map(|it| it.select("sun.rt.createVmBeginTime", "").sum(memory));
     Some(Fact::Jvm(Box::new(jfr::Jvm {
@@ -44,7 +40,7 @@ pub(super) struct Heap {
 
 impl Heap {
     pub fn find() -> Option<Self> {
-        let (counters, memory) = (counters()?, &process::get().memory);
+        let (counters, memory) = (jvm::get()?.counters()?, &process::get().memory);
         let ends = counters.select("sun.gc.collector.", ".lastExitTime");
         Some(Self {
             last_end: ends.sum(memory),

@@ -46,6 +46,11 @@ impl Surroundings {
         }
     }
 
+    pub fn due(&self) -> u64 {
+        let processes = self.processes.as_ref().map_or(u64::MAX, processes::Processes::due);
+        processes.min(self.last_load + LOAD_NANOS)
+    }
+
     /// Records what is due.
     pub fn keep_up(&mut self, now: u64, recording: &mut Recording) {
         let mut facts = Vec::from_iter(self.heap.as_mut().and_then(jvm::Heap::after_collection));

@@ -27,6 +27,10 @@ impl Processes {
         Self { interval: interval.as_nanos() as u64, last_look: now, spent: spent.collect() }
     }
 
+    pub fn due(&self) -> u64 {
+        self.last_look.saturating_add(self.interval)
+    }
+
     /// Nothing until the interval has passed.
     pub fn look(&mut self, now: u64) -> Vec<Fact> {
         if now - self.last_look < self.interval {

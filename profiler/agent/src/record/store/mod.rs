@@ -1,5 +1,6 @@
 //! Samples, in memory of a fixed size that signal handlers fill without locks.
 
+mod inbox;
 mod queue;
 mod table;
 mod virtual_threads;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+pub(crate) use inbox::Inbox;
 pub(crate) use queue::Queue;
 pub(crate) use table::{Id, Table};
 use tierone_hotspot::Failure;
@@ -22,6 +24,9 @@ const DEFAULT_BYTES: u64 = 320 << 20;
 const FEWEST_BYTES: u64 = 64 << 10;
 const MOST_BYTES: u64 = 32 << 30;
 const THREAD_BYTES: usize = 8 << 20;
+/// Each node costs a search, so it has many frames.
+const NODE_FRAMES: usize = 24;
+const ROOT: Id = Id(0);
 
 /// Which profile a sample belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,7 +146,8 @@ impl Store {
         static SERIAL: AtomicU32 = AtomicU32::new(0);
         let traces = Table::new(1 << 16, trace_bytes)?;
         let weights = Table::new(1 << 16, weight_bytes)?;
-        let overflow = traces.intern(&[overflow_frame]).ok_or(io::ErrorKind::OutOfMemory)?.id;
+        let overflow =
+            traces.intern(&[ROOT.0.into(), overflow_frame]).ok_or(io::ErrorKind::OutOfMemory)?.id;
         for series in Series::ALL {
             weights.intern(&Key::bare(series, overflow).words());
         }
@@ -156,13 +162,29 @@ impl Store {
         })
     }
 
+    /// Stacks form a tree, so those with the same outer frames share them. A node's key is its
+    /// parent's id and then its own frames.
     pub fn intern(&self, frames: &[u64]) -> Id {
-        self.traces.intern(frames).map_or(self.overflow, |entry| entry.id)
+        let mut key = [0; 1 + NODE_FRAMES];
+        let mut node = |parent: Id, frames: &[u64]| {
+            let (first, rest) = key.get_mut(..=frames.len())?.split_first_mut()?;
+            *first = parent.0.into();
+            rest.iter_mut().zip(frames).for_each(|(word, frame)| *word = *frame);
+            Some(self.traces.intern(key.get(..=frames.len())?)?.id)
+        };
+        let leaf = match frames {
+            [] => node(ROOT, frames),
+            _ => frames.rchunks(NODE_FRAMES).try_fold(ROOT, node),
+        };
+        leaf.unwrap_or(self.overflow)
     }
 
     /// Leaf first.
     pub fn trace(&self, id: Id) -> impl Iterator<Item = u64> {
-        self.traces.get(id).into_iter().flat_map(|entry| entry.key())
+        let nodes = std::iter::successors(self.traces.get(id), |node| {
+            self.traces.get(Id(node.key().next()? as u32))
+        });
+        nodes.flat_map(|node| node.key().skip(1))
     }
 
     pub fn add(&self, key: Key, weight: Weight) {
@@ -244,6 +266,17 @@ mod tests {
             assert_eq!(lost.samples, store.counts.overflows.get());
             assert_eq!(store.weights(Series::Cpu).count(), 0);
         }
+    }
+
+    #[test]
+    fn stacks_share_their_outer_frames_and_come_back_whole() {
+        let (store, frames) = (Store::new(u64::MAX, None).unwrap(), Vec::from_iter(0..300));
+        let ids = Vec::from_iter((0..=300).map(|top| store.intern(&frames[top..])));
+        for (top, id) in ids.into_iter().enumerate() {
+            assert!(store.trace(id).eq(frames[top..].iter().copied()));
+            assert_eq!(store.intern(&frames[top..]), id);
+        }
+        assert!(store.used_bytes() < 301 * 150 * 8 / 5, "{}", store.used_bytes());
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Gives each thread its own timer or perf event.
 //!
-//! Java threads are armed as they start. Others are found by looking through /proc now and then,
-//! which spares us from patching `pthread_create`.
+//! Java threads are armed as they start. Others are found by looking through /proc when a hook has
+//! announced one, or their number has changed.
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::perf;
 use super::timer::{self, Timer};
+use crate::sources::pace;
 use crate::sources::source::Source;
 use crate::sys::lock;
 use crate::sys::log;
@@ -76,7 +77,11 @@ impl PerThread {
 
 impl Source for PerThread {
     fn tick(&mut self) {
-        find_new_threads();
+        let armed = lock(&ARMED).as_ref().map(|armed| armed.samplers.len());
+        let looks = pace::is_alert() || pace::was_announced() || thread::count() != armed;
+        if looks && find_new_threads() && !pace::was_announced() {
+            pace::note_surprise();
+        }
         lock(&ARMED).iter_mut().for_each(Armed::check_interrupts);
     }
 
@@ -178,18 +183,24 @@ pub(crate) fn thread_started(tid: Tid) {
 
 /// Called on the thread itself.
 pub(crate) fn thread_ends(tid: Tid) {
+    // It only leaves the JVM, as it does after each call.
+    if tid == thread::HOUSEKEEPER.load(Relaxed) {
+        return;
+    }
     let sampler = lock(&ARMED).as_mut().and_then(|armed| armed.samplers.remove(&tid));
     // The kernel takes long to remove a probe, and other threads should not wait for the lock.
     drop(sampler);
 }
 
-fn find_new_threads() {
-    let Some(listed) = thread::all() else { return };
-    if let Some(armed) = &mut *lock(&ARMED) {
-        // A listing can miss a living thread while others end.
-        armed.samplers.retain(|tid, _| listed.binary_search(tid).is_ok() || is_alive(*tid));
-        listed.into_iter().for_each(|tid| armed.arm(tid));
-    }
+/// Says whether there were any.
+fn find_new_threads() -> bool {
+    let Some(listed) = thread::all() else { return false };
+    let Some(armed) = &mut *lock(&ARMED) else { return false };
+    // A listing can miss a living thread while others end.
+    armed.samplers.retain(|tid, _| listed.binary_search(tid).is_ok() || is_alive(*tid));
+    let known = armed.samplers.len();
+    listed.into_iter().for_each(|tid| armed.arm(tid));
+    armed.samplers.len() > known
 }
 
 fn is_alive(tid: Tid) -> bool {

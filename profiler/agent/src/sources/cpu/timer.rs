@@ -9,11 +9,12 @@ use super::perf;
 use crate::record::Slot;
 use crate::sys::clock::timespec;
 use crate::sys::cpu::Context;
+use crate::sys::sampling_static;
 use crate::sys::thread::{self, Tid};
 use crate::sys::{check, signal};
 
-/// The nanoseconds that a timer's signal stands for, or 0 when no timer should be running.
-static INTERVAL: AtomicU64 = AtomicU64::new(0);
+// The nanoseconds that a timer's signal stands for, or 0 when no timer should be running.
+sampling_static!(static INTERVAL: AtomicU64 = AtomicU64::new(0));
 
 /// The signal of the engine that runs, or 0.
 static SIGNAL: AtomicI32 = AtomicI32::new(0);

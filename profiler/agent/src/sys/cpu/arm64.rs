@@ -15,6 +15,14 @@ guarded_load!(load_u16, u16, "x15", "ldrh {value:w}, [{address}]");
 guarded_load!(load_u32, u32, "x15", "ldr {value:w}, [{address}]");
 guarded_load!(load_u64, u64, "x15", "ldr {value}, [{address}]");
 
+#[inline(always)]
+pub(crate) fn prefetch(address: u64) {
+    // SAFETY: a hint, which never faults.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+    };
+}
+
 /// The frame of the function that this is inlined into.
 #[inline(always)]
 pub(crate) fn here() -> Cursor {

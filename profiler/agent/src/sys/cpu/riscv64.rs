@@ -16,6 +16,15 @@ guarded_load!(load_u16, u16, "x31", "lhu {value}, 0({address})");
 guarded_load!(load_u32, u32, "x31", "lwu {value}, 0({address})");
 guarded_load!(load_u64, u64, "x31", "ld {value}, 0({address})");
 
+#[inline(always)]
+pub(crate) fn prefetch(address: u64) {
+    // SAFETY: a hint, which never faults. This is `prefetch.r`, which a CPU
+    // without Zicbop takes for a no-op.
+    unsafe {
+        std::arch::asm!("ori zero, {}, 1", in(reg) address, options(nostack, readonly, preserves_flags))
+    };
+}
+
 /// The frame of the function that this is inlined into.
 #[inline(always)]
 pub(crate) fn here() -> Cursor {

@@ -18,6 +18,14 @@ guarded_load!(load_u16, u16, "r11", "movzx {value:e}, word ptr [{address}]");
 guarded_load!(load_u32, u32, "r11", "mov {value:e}, dword ptr [{address}]");
 guarded_load!(load_u64, u64, "r11", "mov {value}, qword ptr [{address}]");
 
+#[inline(always)]
+pub(crate) fn prefetch(address: u64) {
+    // SAFETY: a hint, which never faults.
+    unsafe {
+        std::arch::asm!("prefetcht0 [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+    };
+}
+
 /// The frame of the function that this is inlined into.
 #[inline(always)]
 pub(crate) fn here() -> Cursor {

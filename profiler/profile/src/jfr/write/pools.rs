@@ -78,6 +78,7 @@ pub(super) struct ChunkPools {
     pub threads: Used<u32>,
     pub classes: Used<ClassRef>,
     methods: Used<MethodId>,
+    method_bits: Vec<u64>,
     kernel_methods: Set<MethodId>,
     packages: Used<u64>,
     symbols: Used<u64>,
@@ -184,7 +185,14 @@ impl Pools {
     }
 
     fn write_frame(&mut self, out: &mut Buffer, frame: &Frame) {
-        self.chunk.methods.add(frame.method);
+        // Most frames are of methods that earlier ones had, and a bit is cheaper to find.
+        let (word, bit) = (frame.method.0 as usize / 64, 1 << (frame.method.0 % 64));
+        let met = &mut self.chunk.method_bits;
+        met.resize(met.len().max(word + 1), 0);
+        if met[word] & bit == 0 {
+            met[word] |= bit;
+            self.chunk.methods.add(frame.method);
+        }
         if frame.kind == FrameKind::Kernel {
             self.chunk.kernel_methods.insert(frame.method);
         }
