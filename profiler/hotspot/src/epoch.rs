@@ -38,7 +38,6 @@ impl Vm {
             |[count, time]: [u64; 2]| Some(memory.u64(count)?.wrapping_add(memory.u64(time)?));
         let count = self.safepoints.get().copied().flatten().and_then(sum);
         let of_methods = count.and_then(|count| NonZeroU64::new(count.wrapping_add(1)));
-
         Epoch { of_methods, of_code: of_methods.filter(|_| !self.has_sweeper()) }
     }
 

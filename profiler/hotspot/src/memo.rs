@@ -22,8 +22,8 @@ const ENTRY_WORDS: usize = 2 * LINE_WORDS;
 
 /// An entry starts with its state, its key, a hash of its witnesses' values, its answer, and a
 /// stamp that says in which epoch this state last held. Then come frames, and at the end the
-/// witnesses' addresses. The state guards the rest, and its label holds the
-/// number of witnesses, and above that the number of frames from this entry on.
+/// witnesses' addresses. The state guards the rest, and its label holds the number of witnesses,
+/// and above that the number of frames from this entry on.
 type Entry = [AtomicU64; ENTRY_WORDS];
 const HEAD_WORDS: usize = 5;
 

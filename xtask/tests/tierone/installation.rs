@@ -79,7 +79,9 @@ fn installed_from_its_crates_it_does_the_whole_job() {
     if soaks() {
         let (project, packaged) =
             (Project::tool(), Path::new(env!("CARGO_TARGET_TMPDIR")).join("packaged"));
-        let mut package = cargo("package --workspace --allow-dirty --target-dir");
+        let libraries = CRATES.map(|it| format!("-p tierone-{it}")).join(" ");
+        let mut package =
+            cargo(&format!("package -p tierone {libraries} --allow-dirty --target-dir"));
         finish(package.arg(&packaged).env("CARGO_PROFILE_DEV_DEBUG", "false")).succeeds();
         let crates = packaged.join("package");
         let unpack = format!(

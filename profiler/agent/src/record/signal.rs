@@ -10,10 +10,9 @@ use tierone_profile::Weight;
 use tierone_profile::jfr::Kind as Event;
 
 use super::count::is_paused;
+use super::last_sample::last_sample;
 use super::run::{Captured, Walked};
 use super::slot::{Rest, Slot};
-
-use super::last_sample::last_sample;
 use crate::sys::clock;
 use crate::sys::cpu::Context;
 use crate::sys::guard;

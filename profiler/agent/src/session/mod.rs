@@ -80,7 +80,8 @@ pub(crate) fn execute(text: &str, reply: &mut dyn Write) -> Result<(), Failure> 
 
 /// The samples of the current or the last profile.
 pub(crate) fn samples() -> u64 {
-    lock(&PROFILER).store().map_or(0, |store| store.counts.samples.get())
+    let mut profiler = lock(&PROFILER);
+    shielded(|| Ok(profiler.store().map_or(0, |store| store.counts.samples.get()))).unwrap_or(0)
 }
 
 /// Writes a running profile, as the process is about to end. Nothing can start after it.
