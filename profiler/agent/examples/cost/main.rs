@@ -26,7 +26,7 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let (agents, seconds, rounds, chosen) = match arguments[..] {
-        [ours, peer] => ([ours, peer], Ok(60), Ok(3), &[][..]),
+        [ours, peer] => ([ours, peer], Ok(30), Ok(3), &[][..]),
         [ours, peer, seconds, rounds, ref chosen @ ..] => {
             ([ours, peer], seconds.parse::<u64>(), rounds.parse(), chosen)
         }

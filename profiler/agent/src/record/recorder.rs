@@ -19,7 +19,7 @@ use super::store::{Inbox, Queue, Store};
 use super::{classes, count};
 use crate::sys::process::Process;
 use crate::sys::thread::Tid;
-use crate::sys::{Mapping, clock, cpu, guard, process};
+use crate::sys::{Mapping, clock, cpu, guard, huge_page, process};
 
 const QUEUED_EVENTS: usize = 1 << 16;
 /// `malloc` is called in bursts, and its hook does not wait for room.
@@ -84,13 +84,10 @@ impl Recorder {
             rates: Rates::new(&options.rate_limits, clock::now()),
             workspace_mask: slot::workspace_mask(),
             frames: Mapping::zeroed(slot::SLOTS * run::capacity(options.depth) * 8)?,
-            inbox: Inbox::new(INBOX_WORDS)?,
+            inbox: huge_page::within(|| Inbox::new(INBOX_WORDS)),
             events: options.keeps_times().then(|| Queue::new(room)).transpose()?,
             marks: is_jfr.then(Marks::default),
         });
-        if options.events.cpu.is_some() {
-            run.inbox.make_resident();
-        }
         classes::prepare()?;
         // SAFETY: dropping the recorder withdraws the run before it is freed.
         unsafe { slot::publish(&run) }?;

@@ -20,6 +20,7 @@ pub(super) struct Running {
     /// Stopped, as their signal was taken.
     displaced: Vec<Box<dyn Source>>,
     is_stopped: bool,
+    has_ticked: bool,
     store: Arc<Store>,
     keeps_live_objects: bool,
     logs_stats: bool,
@@ -37,6 +38,7 @@ impl Running {
             signalled: Vec::new(),
             displaced: Vec::new(),
             is_stopped: false,
+            has_ticked: false,
             store,
             keeps_live_objects: options.events.live,
             cpu_engine: None,
@@ -57,8 +59,12 @@ impl Running {
     }
 
     pub fn tick(&mut self, options: &Options) {
-        // Here, it adds nothing to the JVM's start.
-        jvm::get().inspect(|vm| vm.hotspot.count_safepoints(|| vm.counters()));
+        // The first tick comes at once, and the JVM's start should not compete with this.
+        if std::mem::replace(&mut self.has_ticked, true)
+            && let Some(vm) = jvm::get()
+        {
+            vm.hotspot.count_safepoints(|| vm.counters());
+        }
         if process::get().native.refresh() {
             sources::pace::note_surprise();
         }

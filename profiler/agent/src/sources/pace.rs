@@ -40,14 +40,15 @@ static WAS_ANNOUNCED: AtomicBool = AtomicBool::new(false);
 /// The last one, and how many there were.
 static SURPRISES: Mutex<Option<(Instant, u64)>> = Mutex::new(None);
 
-/// From its first tick, which the JVM's start does not wait for, libraries announce their threads.
+/// Has libraries announce their threads, once a profile has run for long enough to gain by it.
 pub(super) struct Watch {
-    has_begun: bool,
+    /// `None` once the hooks are in.
+    begins: Option<Instant>,
 }
 
 pub(super) fn start() -> Watch {
     *lock(&SURPRISES) = None;
-    Watch { has_begun: false }
+    Watch { begins: Some(Instant::now() + DOZING_TICK) }
 }
 
 pub(super) fn hook_new_libraries() {
@@ -56,7 +57,7 @@ pub(super) fn hook_new_libraries() {
 
 impl Source for Watch {
     fn tick(&mut self) {
-        if !std::mem::replace(&mut self.has_begun, true) {
+        if self.begins.take_if(|begins| *begins <= Instant::now()).is_some() {
             IS_WATCHING.store(PATCHES.apply(|_| true) > 0, SeqCst);
             // Some may have begun before the hooks were in.
             HAS_NEW_THREAD.store(true, SeqCst);

@@ -152,7 +152,7 @@ fn two_profilers_both_get_their_samples() {
             &rig.agent_path(&options("first")),
             &second,
             "Script",
-            "longNap:200",
+            "longNap:800",
             "thread:late",
             "first:200",
         ])

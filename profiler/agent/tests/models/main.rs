@@ -90,7 +90,7 @@ fn the_queue_hands_over_each_accepted_item_once() {
 #[tierone_harness::test]
 fn the_inbox_hands_over_each_accepted_record_once_and_whole() {
     model(|| {
-        let inbox = Arc::new(inbox::Inbox::new(4).unwrap());
+        let inbox = Arc::new(inbox::Inbox::new(4));
         let push = |inbox: &inbox::Inbox, items: &[u64]| {
             Vec::from_iter(items.iter().copied().filter(|it| inbox.push(&[*it], &[])))
         };

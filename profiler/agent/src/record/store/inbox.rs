@@ -1,16 +1,15 @@
 //! A bounded queue of word strings, from many signal handlers to one thread.
 
-use std::io;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::sys::lock;
-use crate::sys::shared::{AtomicU64, AtomicUsize, Zeroed};
+use crate::sys::shared::{AtomicU64, AtomicUsize};
 
 /// A record is a word with its whole length, which is written last, and then its content. Free
 /// words are 0.
 pub(crate) struct Inbox {
-    words: Zeroed<AtomicU64>,
+    words: Box<[AtomicU64]>,
     pushed: AtomicUsize,
     popped: AtomicUsize,
     /// The consumer's copy of a record.
@@ -18,20 +17,14 @@ pub(crate) struct Inbox {
 }
 
 impl Inbox {
-    /// `words` is a power of two.
-    pub fn new(words: usize) -> io::Result<Self> {
-        Ok(Self {
-            // SAFETY: it holds integers.
-            words: unsafe { Zeroed::new(words) }?,
+    pub fn new(words: usize) -> Self {
+        assert!(words.is_power_of_two());
+        Self {
+            words: std::iter::repeat_with(|| AtomicU64::new(0)).take(words).collect(),
             pushed: AtomicUsize::new(0),
             popped: AtomicUsize::new(0),
             record: Mutex::new(Vec::new()),
-        })
-    }
-
-    /// Takes the page faults now, which would otherwise fall to the handlers.
-    pub fn make_resident(&self) {
-        self.words.iter().step_by(512).for_each(|word| _ = word.fetch_add(0, Relaxed));
+        }
     }
 
     /// Adds a record of `head` and `tail`. Returns false when there is no room. Signal-safe.
@@ -96,7 +89,7 @@ mod tests {
 
     #[test]
     fn records_of_any_length_come_out_whole_and_are_refused_only_without_room() {
-        let (inbox, mut random) = (Inbox::new(32).unwrap(), fastrand::Rng::with_seed(1));
+        let (inbox, mut random) = (Inbox::new(32), fastrand::Rng::with_seed(1));
         let mut waiting = VecDeque::<Vec<u64>>::new();
         for _ in 0..2000 {
             let record: Vec<_> = (0..random.usize(..36)).map(|_| random.u64(..3)).collect();
