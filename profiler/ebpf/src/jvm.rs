@@ -65,10 +65,16 @@ pub(crate) struct Jvm {
 }
 
 impl Jvm {
-    pub fn open(pid: u32, serial: u64, label: Option<String>, options: &Options) -> Result<Jvm> {
+    pub fn open(
+        pid: u32,
+        serial: u64,
+        label: Option<String>,
+        options: &Options,
+        scratch: &mut Scratch,
+    ) -> Result<Jvm> {
         let memory = Remote::open(pid).context("its memory cannot be read")?;
         let native = Rc::new(Native::of_process(pid)?);
-        let (vm, threads) = read_vm(&native, &Lines::new().over(&memory))?;
+        let (vm, threads) = read_vm(&native, &scratch.fresh_lines.over(&memory))?;
         let mark_address = mark_address(pid).context("its auxiliary vector cannot be read")?;
         // Read last, this also shows that the pid was this process's all along.
         let mark = memory.u64(mark_address).context("it has ended")?;
@@ -93,8 +99,8 @@ impl Jvm {
         })
     }
 
-    pub fn announce(&mut self, maps: &mut Maps) -> Result<()> {
-        self.list_threads(maps, &mut Lines::new());
+    pub fn announce(&mut self, maps: &mut Maps, scratch: &mut Scratch) -> Result<()> {
+        self.list_threads(maps, &mut scratch.fresh_lines);
         maps.watch(self.pid, self.description)
     }
 
@@ -153,7 +159,7 @@ impl Jvm {
                     code.cookie(&self.vm, &fresh_lines.borrow_mut().over(&self.memory))
                 }
             },
-            native: &*self.native,
+            native: &self.native.view(),
             is_in_library: &|address| self.native.maps(address),
         };
         scratch.frames.clear();

@@ -14,7 +14,7 @@ use crate::jvm::{Jvm, Scratch};
 use crate::probe::{Maps, Probe, Wishes};
 use crate::store::{FrameId, Store};
 use crate::timed::Timed;
-use crate::{Map, Sample, Unavailable, monotonic_nanos, names};
+use crate::{Map, Sample, Unavailable, monotonic_nanos};
 
 /// A killed profiler loses at most this much of a recording.
 const FLUSH_NANOS: u64 = 2_000_000_000;
@@ -99,8 +99,9 @@ impl Sampler {
     /// the name of its service.
     pub fn watch(&mut self, pid: u32, label: Option<String>) -> Result<()> {
         self.last_serial += 1;
-        let mut jvm = Jvm::open(pid, self.last_serial, label, &self.collector.options)?;
-        jvm.announce(&mut self.probe.maps)?;
+        let Collector { options, scratch, .. } = &mut self.collector;
+        let mut jvm = Jvm::open(pid, self.last_serial, label, options, scratch)?;
+        jvm.announce(&mut self.probe.maps, scratch)?;
         self.collector.jvms.insert(self.last_serial, jvm);
         Ok(())
     }
@@ -203,7 +204,8 @@ impl Collector {
         for (pc, index) in sample.kernel_pcs().zip(0..) {
             // A return address may already belong to the next function.
             let pc = pc.wrapping_sub(u64::from(index > 0));
-            let name = || names::function(store, self.kernel.kernel(pc));
+            let name =
+                || store.frame(|methods| tierone_names::symbol(methods, self.kernel.kernel(pc)));
             stack.push(*period.kernel_frames.entry(pc).or_insert_with(name));
         }
         jvm.add_frames(sample, maps, &mut self.scratch, store, stack);

@@ -1,9 +1,7 @@
 //! The samples of one profile. Stacks share their outer frames, in a tree of bounded size.
 
 use tierone_profile::jfr::Constants;
-use tierone_profile::{
-    Frame, FrameKind, Measure, Method, MethodId, Methods, Profile, Sample, Thread, Weight,
-};
+use tierone_profile::{Frame, Measure, Method, Methods, Profile, Sample, Thread, Weight};
 
 use crate::{Map, Set};
 
@@ -49,22 +47,12 @@ impl Store {
         store
     }
 
-    pub fn method(&mut self, method: Method) -> MethodId {
-        self.methods.intern(method)
-    }
-
-    pub fn intern_frame(&mut self, frame: Frame) -> FrameId {
-        self.frames.insert_full(frame).0 as u32
-    }
-
-    /// One without a line.
-    pub fn frame(&mut self, method: Method, kind: FrameKind) -> FrameId {
-        let method = self.method(method);
-        self.intern_frame(Frame::new(method, kind))
+    pub fn frame(&mut self, name: impl FnOnce(&mut Methods) -> Frame) -> FrameId {
+        self.frames.insert_full(name(&mut self.methods)).0 as u32
     }
 
     pub fn marker(&mut self, text: &str) -> FrameId {
-        self.frame(Method::native("", &format!("[{text}]")), FrameKind::Native)
+        self.frame(|methods| tierone_names::marker(methods, text))
     }
 
     pub fn count_failure(&mut self, cause: &'static str, count: u64) {

@@ -1,12 +1,11 @@
 //! Names stored frames. Symbol tables are read here, so a profile that is never written never
 //! pays for them.
 
-use std::collections::hash_map::Entry;
-
 use foldhash::HashMap;
-use tierone_hotspot::{self as hotspot, Failure, Lines, Tier};
-use tierone_profile::{Frame, FrameKind, Method, MethodId, Methods};
-use tierone_symbols::{CodeId, Native, Symbol, SymbolKind, Symbolizer};
+use tierone_hotspot::{self as hotspot, Failure};
+use tierone_names::{self as names, Namer};
+use tierone_profile::{Frame, FrameKind, Method, Methods};
+use tierone_symbols::{CodeId, Native, Symbol};
 
 use crate::jvm::{self, Stubs};
 use crate::record::store::{Id, Store};
@@ -31,10 +30,7 @@ const POLICIES: [&str; 8] = [
 pub(super) struct Names {
     methods: Methods,
     known: HashMap<u64, Frame>,
-    /// A method or a function has many frames, and is named once.
-    java_methods: HashMap<hotspot::MethodId, (MethodId, Lines)>,
-    functions: HashMap<CodeId, Frame>,
-    symbols: Symbolizer<&'static Native>,
+    namer: Namer<&'static Native>,
     stubs: Stubs,
     /// Whether `stubs` is of this round.
     are_stubs_fresh: bool,
@@ -49,9 +45,7 @@ impl Names {
         Self {
             methods: Methods::default(),
             known: HashMap::default(),
-            java_methods: HashMap::default(),
-            functions: HashMap::default(),
-            symbols: Symbolizer::new(native),
+            namer: Namer::new(native),
             stubs: Stubs::default(),
             are_stubs_fresh: false,
             is_for_jfr: false,
@@ -74,7 +68,8 @@ impl Names {
     pub fn rest(&mut self) {
         self.are_stubs_fresh = false;
         if self.known.len() > MAX_REMEMBERED {
-            (self.known, self.java_methods, self.functions) = Default::default();
+            self.known = HashMap::default();
+            self.namer.forget();
         }
     }
 
@@ -104,11 +99,11 @@ impl Names {
     fn name(&mut self, kind: hotspot::FrameKind) -> Frame {
         use hotspot::FrameKind::*;
         match kind {
-            Java { method, bci, tier } => {
-                self.java(method, bci, tier).unwrap_or_else(|| self.marker("unknown_Java"))
-            }
+            Java { method, bci, tier } => jvm::get()
+                .and_then(|vm| self.namer.java(&mut self.methods, &vm.hotspot, method, bci, tier))
+                .unwrap_or_else(|| self.marker("unknown_Java")),
             Stub { pc } => self.stub(pc),
-            Kernel { pc } => native(self.symbols.kernel(pc), &mut self.methods),
+            Kernel { pc } => names::symbol(&mut self.methods, self.namer.symbols.kernel(pc)),
             Custom(payload) => self.label(Label::of(payload)),
             Failure(cause) => self.marker(cause.name()),
             Native { .. } => self.marker("unknown"),
@@ -147,40 +142,13 @@ impl Names {
     }
 
     fn function(&mut self, code: CodeId) -> Frame {
-        if let Some(name) = hook_names::get(code) {
-            return native(Symbol { name, ..self.symbols.resolve(code) }, &mut self.methods);
-        }
-        let place = self.symbols.representative(code);
-        let name = || native(self.symbols.resolve(place), &mut self.methods);
-        *self.functions.entry(place).or_insert_with(name)
-    }
-
-    fn java(&mut self, id: hotspot::MethodId, bci: Option<u16>, tier: Tier) -> Option<Frame> {
-        let (method, lines) = match self.java_methods.entry(id) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => {
-                let hotspot::Method { class, name, signature, modifiers, lines } =
-                    jvm::get()?.hotspot.method(id)?;
-                let method = Method::Java {
-                    class,
-                    name,
-                    descriptor: signature,
-                    modifiers: modifiers.into(),
-                };
-                place.insert((self.methods.intern(method), lines))
+        let symbols = &mut self.namer.symbols;
+        match hook_names::get(code) {
+            Some(name) => {
+                names::symbol(&mut self.methods, Symbol { name, ..symbols.resolve(code) })
             }
-        };
-        Some(Frame {
-            method: *method,
-            kind: match tier {
-                Tier::Interpreted => FrameKind::Interpreted,
-                Tier::C1 => FrameKind::C1,
-                Tier::C2 | Tier::Native => FrameKind::Compiled,
-                Tier::Inlined => FrameKind::Inlined,
-            },
-            line: bci.and_then(|bci| lines.at(bci)).map_or(0, Into::into),
-            bci: bci.map_or(0, Into::into),
-        })
+            None => self.namer.function(&mut self.methods, code),
+        }
     }
 
     fn stub(&mut self, pc: u64) -> Frame {
@@ -193,21 +161,10 @@ impl Names {
             let reported = self.stubs.name(pc);
             reported.map(str::to_owned).or_else(|| vm.hotspot.stub_name(&process::get().memory, pc))
         });
-        let method = Method::native("", name.as_deref().unwrap_or("[unknown_stub]"));
-        Frame::new(self.methods.intern(method), FrameKind::Cpp)
+        names::stub(&mut self.methods, name.as_deref().unwrap_or("[unknown_stub]"))
     }
 
     fn marker(&mut self, cause: &str) -> Frame {
-        let method = Method::native("", &format!("[{cause}]"));
-        Frame::new(self.methods.intern(method), FrameKind::Native)
+        names::marker(&mut self.methods, cause)
     }
-}
-
-fn native(symbol: Symbol, methods: &mut Methods) -> Frame {
-    let kind = match symbol.kind {
-        SymbolKind::C => FrameKind::Native,
-        SymbolKind::Cpp | SymbolKind::Rust => FrameKind::Cpp,
-        SymbolKind::Kernel => FrameKind::Kernel,
-    };
-    Frame::new(methods.intern(Method::native(&symbol.library, &symbol.name)), kind)
 }
