@@ -90,7 +90,7 @@ struct Asked<'a>(&'a Native, Watched<'a>, RefCell<NativeSteps>);
 
 impl NativeUnwinder for Asked<'_> {
     fn step<M: Memory>(&self, _: &M, cursor: &Cursor) -> Option<Cursor> {
-        let caller = self.0.step(&self.1, cursor)?;
+        let caller = self.0.view().step(&self.1, cursor)?;
         self.2.borrow_mut().callers.insert((cursor.pc, cursor.sp), caller);
         Some(caller)
     }
@@ -102,7 +102,7 @@ impl NativeUnwinder for Asked<'_> {
         register: u8,
         value: Option<u64>,
     ) -> Option<u64> {
-        let value = self.0.restore(&self.1, cursor, register, value)?;
+        let value = self.0.view().restore(&self.1, cursor, register, value)?;
         self.2.borrow_mut().restored.insert([cursor.pc, cursor.sp, register.into()], value);
         Some(value)
     }

@@ -23,13 +23,12 @@ use std::sync::OnceLock;
 // The model checker puts its own in place of these.
 use std::sync::atomic;
 
-use tierone_unwind::{Cpu, Cursor, Memory, NativeUnwinder};
+use tierone_unwind::{Cpu, Memory};
 
 pub use code_id::CodeId;
 pub use elf::imports::Import;
 pub use modules::Library;
 pub use naming::{Definition, Symbol, SymbolKind, Symbolizer, use_kernel_symbols};
-
 pub use view::View;
 
 use modules::{Modules, Process};
@@ -124,27 +123,6 @@ impl Native {
         let library = libraries.iter().find(|it| it.name() == library)?;
         let offset = Symbolizer::new(self).offset_of(library, name)?;
         Some(library.bias().wrapping_add(offset))
-    }
-}
-
-/// Each step takes a [`View`] of its own.
-impl NativeUnwinder for Native {
-    fn step<M: Memory>(&self, memory: &M, cursor: &Cursor) -> Option<Cursor> {
-        self.view().step(memory, cursor)
-    }
-
-    fn restore<M: Memory>(
-        &self,
-        memory: &M,
-        cursor: &Cursor,
-        register: u8,
-        value: Option<u64>,
-    ) -> Option<u64> {
-        self.view().restore(memory, cursor, register, value)
-    }
-
-    fn function_start<M: Memory>(&self, memory: &M, cursor: &Cursor) -> Option<u64> {
-        self.view().function_start(memory, cursor)
     }
 }
 

@@ -11,15 +11,15 @@ use tierone_unwind::{Cursor, NativeUnwinder};
 
 use super::features::{Additions, Subject};
 use super::marks::{Marked, Marks};
-use super::posted::INBOX_WORDS;
+use super::posted::spare_inbox;
 use super::rate::Rates;
 use super::run::{self, Captured, Queued, Run};
 use super::slot::{self, Slot};
-use super::store::{Inbox, Queue, Store};
+use super::store::{Queue, Store};
 use super::{classes, count};
 use crate::sys::process::Process;
 use crate::sys::thread::Tid;
-use crate::sys::{Mapping, clock, cpu, guard, huge_page, process};
+use crate::sys::{Mapping, clock, cpu, guard, process};
 
 const QUEUED_EVENTS: usize = 1 << 16;
 /// `malloc` is called in bursts, and its hook does not wait for room.
@@ -84,7 +84,7 @@ impl Recorder {
             rates: Rates::new(&options.rate_limits, clock::now()),
             workspace_mask: slot::workspace_mask(),
             frames: Mapping::zeroed(slot::SLOTS * run::capacity(options.depth) * 8)?,
-            inbox: huge_page::within(|| Inbox::new(INBOX_WORDS)),
+            inbox: spare_inbox(),
             events: options.keeps_times().then(|| Queue::new(room)).transpose()?,
             marks: is_jfr.then(Marks::default),
         });
@@ -172,9 +172,9 @@ pub(crate) fn commit(captured: &Captured, weight: u64, event: Event) {
 /// The frame that called a hook. Ours keep no frame pointers, so `cstack=fp` could not pass them.
 #[inline(never)]
 fn hooks_caller(process: &Process) -> Option<Cursor> {
-    let mut cursor = cpu::here();
+    let (mut cursor, native) = (cpu::here(), process.native.view());
     while guard::is_own_code(cursor.pc) {
-        cursor = process.native.step(&process.memory, &cursor)?;
+        cursor = native.step(&process.memory, &cursor)?;
     }
     Some(cursor)
 }

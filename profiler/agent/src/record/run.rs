@@ -63,7 +63,7 @@ pub(super) struct Run {
     /// One buffer of frames for each workspace.
     pub(super) frames: Mapping,
     /// Samples of the CPU event that are yet to be stored.
-    pub(super) inbox: Inbox,
+    pub(super) inbox: Arc<Inbox>,
     pub(super) events: Option<Queue<Queued>>,
     pub(super) marks: Option<Marks>,
 }

@@ -75,7 +75,7 @@ extern "C" fn take_sample(_: c_int, _: *mut libc::siginfo_t, context: *mut c_voi
             None => 0,
         };
         slot.store(word, SeqCst);
-        frame = frame.and_then(|frame| NATIVE.step(&*MEMORY, &frame));
+        frame = frame.and_then(|frame| NATIVE.view().step(&*MEMORY, &frame));
     }
     IN_HANDLER.set(false);
     TAKEN.fetch_add(1, SeqCst);
