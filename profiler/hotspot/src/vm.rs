@@ -7,11 +7,9 @@ use tierone_unwind::Memory;
 
 use crate::blob::CodeHeap;
 use crate::continuation::Continuations;
-
 use crate::layout::c_string;
 use crate::memo::Memo;
 use crate::method_table::MethodTable;
-
 use crate::{Layout, LayoutError, Method, MethodId, Offset};
 
 /// HotSpot has at most four code heaps.

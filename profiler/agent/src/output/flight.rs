@@ -42,6 +42,12 @@ struct Open {
     is_failing: bool,
 }
 
+impl Open {
+    fn flush_due(&self) -> u64 {
+        if self.is_in_memory && !self.is_failing { u64::MAX } else { self.flushed + FLUSH_NANOS }
+    }
+}
+
 struct Pools {
     store: Arc<Store>,
     names: Names,
@@ -109,8 +115,7 @@ impl Flight {
         }
         let now = clock::now();
         open.surroundings.keep_up(now, &mut open.recording);
-        let is_time = now - open.flushed >= FLUSH_NANOS && (open.is_failing || !open.is_in_memory);
-        if is_time || (open.recording.is_due(now) && !open.is_failing) {
+        if now >= open.flush_due() || (open.recording.is_due(now) && !open.is_failing) {
             let was_failing = open.is_failing;
             if let Err(error) = self.flush()
                 && !was_failing
@@ -123,8 +128,7 @@ impl Flight {
     /// When [`keep_up`](Self::keep_up) has work, whatever the events.
     pub fn due_in(&self) -> Option<Duration> {
         let open = self.open.as_ref()?;
-        let flush = (open.is_failing || !open.is_in_memory).then_some(open.flushed + FLUSH_NANOS);
-        let due = open.surroundings.due().min(flush.unwrap_or(u64::MAX));
+        let due = open.surroundings.due().min(open.flush_due());
         Some(Duration::from_nanos(due.saturating_sub(clock::now())))
     }
 

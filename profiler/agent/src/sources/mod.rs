@@ -9,7 +9,6 @@ mod nativelock;
 mod nativemem;
 pub(crate) mod pace;
 mod patches;
-
 mod sampler;
 mod source;
 pub(crate) mod spans;
@@ -76,7 +75,6 @@ pub(crate) fn start_signalled(
     cpu::refuse_unfit(options)?;
     let cpu = events.cpu.as_ref().filter(|event| !matches!(event, CpuEvent::Method(_)));
     let cpu = cpu.map(|event| cpu::start(event, options));
-
     let (source, engine) = cpu.transpose()?.unzip();
     sources.extend(source);
     if let Some(interval) = events.wall {

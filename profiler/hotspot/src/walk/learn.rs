@@ -26,13 +26,7 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
         }
         let called = if blob.is_method() { 0 } else { Way::CALLED_RUNTIME };
         let way = u64::from(u32::try_from(blob.frame_size).ok()?) | called;
-        vm.memo_of(role).remember(
-            self.memory,
-            role.key(here.pc),
-            &vm.blob_witnesses(blob),
-            way,
-            frames,
-        )
+        self.remember(vm, blob, (here, role), Way(way), frames)
     }
 
     /// Running `machine` from `here` in a method has led to `caller`, and the walk on from there.
@@ -95,14 +89,19 @@ impl<M: Memory, N: NativeUnwinder, G: Guide> Progress<'_, M, N, G> {
     ) -> Option<()> {
         way.caller(self.walker.cpu, self.memory, self.stack.end, here)
             .filter(|(found, _)| found == caller)?;
-        let role = Role::of_unsettled(here);
-        vm.memo_of(role).remember(
-            self.memory,
-            role.key(here.pc),
-            &vm.blob_witnesses(blob),
-            way.0,
-            frames,
-        )
+        self.remember(vm, blob, (here, Role::of_unsettled(here)), way, frames)
+    }
+
+    fn remember(
+        &self,
+        vm: &Vm,
+        blob: &Blob,
+        (here, role): (&Cursor, Role),
+        way: Way,
+        frames: &[Frame],
+    ) -> Option<()> {
+        let witnesses = vm.blob_witnesses(blob);
+        vm.memo_of(role).remember(self.memory, role.key(here.pc), &witnesses, way.0, frames)
     }
 }
 

@@ -25,7 +25,7 @@ pub(super) struct Surroundings {
     processes: Option<processes::Processes>,
     /// By where their code starts.
     libraries: Option<HashSet<u64>>,
-    last_load: u64,
+    load_due: u64,
 }
 
 impl Surroundings {
@@ -42,21 +42,21 @@ impl Surroundings {
                 .processes
                 .map(|interval| processes::Processes::new(interval, now)),
             libraries: wants(JfrOptions::NO_LIBRARIES).then(HashSet::new),
-            last_load: now,
+            load_due: now + LOAD_NANOS,
         }
     }
 
     pub fn due(&self) -> u64 {
         let processes = self.processes.as_ref().map_or(u64::MAX, processes::Processes::due);
-        processes.min(self.last_load + LOAD_NANOS)
+        processes.min(self.load_due)
     }
 
     /// Records what is due.
     pub fn keep_up(&mut self, now: u64, recording: &mut Recording) {
         let mut facts = Vec::from_iter(self.heap.as_mut().and_then(jvm::Heap::after_collection));
         facts.extend(self.processes.iter_mut().flat_map(|processes| processes.look(now)));
-        if now - self.last_load >= LOAD_NANOS {
-            self.last_load = now;
+        if now >= self.load_due {
+            self.load_due = now + LOAD_NANOS;
             facts.extend(self.load.as_mut().map(|load| load.since(now)));
         }
         facts.iter().for_each(|fact| recording.note(now, fact));

@@ -33,7 +33,7 @@ impl Processes {
 
     /// Nothing until the interval has passed.
     pub fn look(&mut self, now: u64) -> Vec<Fact> {
-        if now - self.last_look < self.interval {
+        if now < self.due() {
             return Vec::new();
         }
         let seconds = (now - std::mem::replace(&mut self.last_look, now)) as f32 / 1e9;
