@@ -102,6 +102,36 @@ fn host_packages_come_first_on_the_path() {
 }
 
 #[test]
+fn assemblers_that_are_given_absolute_paths_keep_them_out() {
+    let keys = "targets = [\"x64-gnu\"]\nhost-packages = [\"nasm\", \"yasm\"]";
+    let code = "%include \"body.inc\"\nsection .note.GNU-stack noalloc noexec\n";
+    let make = with_keys(Project::tool(), "tool", keys);
+    let makefile = "all:\n\tmkdir -p out\n\
+    \tcd out && nasm -g -F dwarf -f elf64 -I$(CURDIR)/parts/ -MD $(CURDIR)/a.d -o $(CURDIR)/a.o $(CURDIR)/a.asm\n\
+    \tgrep '^$(CURDIR)/a.o' a.d\n\
+    \tyasm -g dwarf2 -f elf64 -I $(CURDIR)/parts/ -o b.o $(CURDIR)/a.asm\n\
+    \t$(CC) -o out/tool main.c a.o b.o\n";
+    make.write("tool/Makefile", makefile)
+        .write("tool/a.asm", code)
+        .write("tool/parts/body.inc", "here: ret\n");
+
+    let cargo = with_keys(hello(), "hello", keys);
+    let script = r#"fn main() {
+    let object = std::env::var("OUT_DIR").unwrap() + "/a.o";
+    let source = std::env::var("CARGO_MANIFEST_DIR").unwrap() + "/a.asm";
+    let mut nasm = std::process::Command::new("nasm");
+    assert!(nasm.args(["-g", "-felf64", "-o", &object, &source]).status().unwrap().success());
+    println!("cargo::rustc-link-arg={object}");
+}"#;
+    cargo.write("build.rs", script).write("a.asm", code).write("body.inc", "here: ret\n");
+
+    for project in [make, cargo] {
+        project.run("release").succeeds();
+        project.shell("tar xzf dist/*-debug.tar.gz -O | grep -a a.asm").succeeds();
+    }
+}
+
+#[test]
 fn autoreconf_and_other_generators_run_from_the_cache() {
     if !soaks() {
         return;

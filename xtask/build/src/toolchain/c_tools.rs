@@ -8,6 +8,7 @@ use anyhow::Result;
 use model::Libc;
 use sys::{files, process};
 
+use super::assemblers;
 use super::interface::Toolchain;
 use crate::compile_cache::CompileCache;
 use crate::order::{BUILD_ID, Build};
@@ -85,6 +86,7 @@ impl CTools {
         for path in [tools.path("pkg-config"), dir.join("pkg-config"), dir.join("pkgconf")] {
             tools.packages.write_pkg_config(&build.shop.tools.shelf, &path)?;
         }
+        assemblers::write(&tools.packages, dir)?;
         Ok(tools)
     }
 

@@ -1,5 +1,6 @@
 //! The C compilers and linkers for a target.
 
+pub mod assemblers;
 pub mod c_tools;
 pub mod cross;
 pub mod debian;

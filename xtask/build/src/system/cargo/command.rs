@@ -15,7 +15,7 @@ use crate::order::{BUILD_ID, Build, in_variable_name};
 use crate::packages::Packages;
 use crate::settings::Builder;
 use crate::toolchain::c_tools::CTools;
-use crate::toolchain::{self, native_flag, zig};
+use crate::toolchain::{self, assemblers, native_flag, zig};
 
 /// `cargo VERB` for the target, in any profile.
 pub fn of(build: Build, verb: &str, folder: &Folder, config: &CargoConfig) -> Result<Command> {
@@ -38,12 +38,14 @@ pub fn of(build: Build, verb: &str, folder: &Folder, config: &CargoConfig) -> Re
     if builder != Builder::Cross && packages.write_pkg_config(&shop.tools.shelf, &pkg_config)? {
         cargo.env(format!("PKG_CONFIG_{}", in_variable_name(build.target)), pkg_config);
     }
+    let scripts = folder.dir.join("assemblers");
+    let scripts = assemblers::write(&packages, &scripts)?.then_some(&*scripts);
     let mut flags = rustflags(build, config)?;
     flags.extend(link_flags(build, folder));
     cargo
         .arg("--locked")
         .envs(defaults)
-        .envs(packages.variables(None)?)
+        .envs(packages.variables(scripts)?)
         .envs(&build.settings.env)
         .env("CARGO_TARGET_DIR", cargo_dir)
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
