@@ -10,7 +10,7 @@ public class Events implements Runnable {
     static final Semaphore WANTED = new Semaphore(0), HELD = new Semaphore(0);
     static volatile long sink;
     static volatile Object garbage;
-    static long nanos, bytes;
+    static long nanos, otherNanos, bytes;
 
     static { System.loadLibrary("callbacks"); }
 
@@ -24,17 +24,20 @@ public class Events implements Runnable {
         // A virtual thread comes back with its older frames still in the heap.
         Thread.sleep(1);
         compute();
+        long computed = System.nanoTime();
         allocate();
         grab(BLOCKS, BYTES);
         bytes += BLOCKS * BYTES;
         WANTED.release();
         HELD.acquire();
         contend();
+        otherNanos = System.nanoTime() - computed;
     }
 
+    /** Half of each round at least: on a slow machine, the wall clock sampler comes by only a few times. */
     static void compute() {
-        long end = Known.cpuNanos() + 10_000_000;
-        while (Known.cpuNanos() < end) sink += Known.burn(20_000);
+        long end = Known.cpuNanos() + 10_000_000, wallEnd = System.nanoTime() + otherNanos;
+        while (Known.cpuNanos() < end || System.nanoTime() < wallEnd) sink += Known.burn(20_000);
     }
 
     static void allocate() { for (int i = 0; i < BLOCKS; i++) garbage = new byte[BYTES - 16]; }
