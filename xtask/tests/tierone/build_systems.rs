@@ -120,6 +120,25 @@ fn a_meson_project_needs_only_init() {
 }
 
 #[test]
+fn a_tests_own_time_limit_allows_for_the_suites_beside_it() {
+    let [cmake, meson] = [cmake(), meson()];
+    cmake.replace(
+        "CMakeLists.txt",
+        "probe fail)",
+        "sleep 2)\nset_tests_properties(a.bad+one PROPERTIES TIMEOUT 1)",
+    );
+    meson.replace(
+        "meson.build",
+        "probe, args: ['fail']",
+        "find_program('sleep'), args: ['2'], timeout: 1",
+    );
+    for project in [cmake, meson] {
+        project.run("init").succeeds();
+        project.run(&format!("test --jobs 6 --target {NATIVE}")).succeeds().says("2 of 2 tests");
+    }
+}
+
+#[test]
 fn a_make_project_that_installs_itself_needs_only_init() {
     ships_what_it_installs(make());
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use model::suite::{Ran, Suite};
+use model::suite::{Ran, Suite, patience};
 use model::{Libc, Tool};
 use sys::files;
 use sys::process::{self, Supervised};
@@ -20,6 +20,7 @@ use crate::toolchain::c_tools::CTools;
 
 /// Where projects are told that they will be installed.
 pub const PREFIX: &str = "/usr/local";
+const USUAL_TARGETS: usize = 6;
 
 pub struct Tree<'a> {
     pub build: Build<'a>,
@@ -49,6 +50,12 @@ impl Tree<'_> {
 
     pub fn tool(&self, tool: Tool) -> Result<PathBuf> {
         Ok(self.build.shop.tools.get(tool)?.path)
+    }
+
+    /// By how much to stretch the limit that a project sets for one test. It expects a machine of
+    /// its own, but each target's suite takes every core, and they run at once.
+    pub fn test_patience(&self) -> u64 {
+        patience(self.build.target) * self.build.shop.width.min(USUAL_TARGETS) as u64
     }
 
     /// musl programs must be static, so their own libraries have to be.

@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use model::Tool;
 use model::manifest::TestRecord;
-use model::suite::{Ran, Suite, Test, patience};
+use model::suite::{Ran, Suite, Test};
 use sys::{files, process};
 
 use crate::packages::Packages;
@@ -161,10 +161,7 @@ impl Steps for CMake {
             .iter()
             .filter(|it| it.ends_with("CTestTestfile.cmake"))
         {
-            files::write(
-                file,
-                ctest::stretched(&fs::read_to_string(file)?, patience(tree.build.target)),
-            )?;
+            files::write(file, ctest::stretched(&fs::read_to_string(file)?, tree.test_patience()))?;
         }
         Ok(tree.objects())
     }

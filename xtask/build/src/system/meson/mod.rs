@@ -154,7 +154,7 @@ impl Steps for Meson {
         meson.arg("--print-errorlogs").arg("-C").arg(tree.objects());
         meson.args([
             format!("--num-processes={}", tree.build.shop.width),
-            format!("--timeout-multiplier={}", patience(tree.build.target)),
+            format!("--timeout-multiplier={}", tree.test_patience()),
         ]);
         if !suite.skip.is_empty() {
             let listed = entries(tree)?;
