@@ -130,3 +130,15 @@ impl Hardware {
         format!("{cpu}, {cores} CPUs, Linux {kernel}, governor {governor}")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_figure_is_read_back_as_it_was_written() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for figure in std::iter::repeat_with(|| random.f64() / 50.0).take(1000) {
+            let written = serde_json::to_string(&figure).unwrap();
+            assert_eq!(serde_json::from_str::<f64>(&written).unwrap(), figure);
+        }
+    }
+}
