@@ -12,8 +12,7 @@ pub(crate) struct Inbox {
     words: Box<[AtomicU64]>,
     pushed: AtomicUsize,
     popped: AtomicUsize,
-    /// The consumer's copy of a record.
-    record: Mutex<Vec<u64>>,
+    consumer: Mutex<()>,
 }
 
 impl Inbox {
@@ -23,7 +22,7 @@ impl Inbox {
             words: std::iter::repeat_with(|| AtomicU64::new(0)).take(words).collect(),
             pushed: AtomicUsize::new(0),
             popped: AtomicUsize::new(0),
-            record: Mutex::new(Vec::new()),
+            consumer: Mutex::new(()),
         }
     }
 
@@ -54,7 +53,7 @@ impl Inbox {
 
     /// Hands over, in order, the records that were pushed before the call.
     pub fn drain(&self, mut consume: impl FnMut(&[u64])) {
-        let mut record = lock(&self.record);
+        let (_alone, mut record) = (lock(&self.consumer), Vec::new());
         let (mut start, end) = (self.popped.load(Relaxed), self.pushed.load(Relaxed));
         while start < end {
             let length = self.word(start).load(Acquire) as usize;
