@@ -21,6 +21,14 @@ INLINE int holds(const struct walk *walk, const struct code *cached, u64 key) {
     return cached->key == key && (cached->generation == walk->generation || cached->generation == walk->epoch);
 }
 
+// How long what was just found stays true. A guess may lead to code or a method that is about to be
+// freed, and whose place is used again before the next safepoint.
+INLINE u64 lifetime(const struct walk *walk) {
+    int is_well_founded =
+        walk->is_walking && walk->attempt <= BY_SCAN && walk->sample.frame_count > walk->sample.chain;
+    return is_well_founded ? walk->epoch : walk->generation;
+}
+
 INLINE i64 read_field(const struct field *field, u64 blob) {
     if (field->bytes == 4) return (i32)load(blob + field->offset, 4);
     u16 value = load(blob + field->offset, 2);
@@ -70,7 +78,7 @@ ONCE int find_blob(u32 cpu, u64 pc) {
     found->size = words > 0 ? words * 8 : 0;
     found->kind = name == NAME_NMETHOD ? METHOD_CODE : name == NAME_WRAPPER ? WRAPPER_CODE : STUB_CODE;
     found->cookie = found->kind == STUB_CODE ? size : load(blob + in->compile_id, 4);
-    found->generation = found->kind == STUB_CODE || in->has_sweeper ? walk->generation : walk->epoch;
+    found->generation = found->kind == STUB_CODE || in->has_sweeper ? walk->generation : lifetime(walk);
     found->is_deopt_handler = 0;
     for (int index = 0; index < 2 && found->kind == METHOD_CODE; index++)
         if (read_place(&in->deopt_handlers[index], blob) == pc) found->is_deopt_handler = 1;
@@ -97,10 +105,6 @@ ONCE int fold_symbol(u32 cpu, u64 symbol) {
     return 1;
 }
 
-INLINE int is_well_founded(const struct walk *walk) {
-    return walk->is_walking && walk->attempt <= BY_SCAN && walk->sample.frame_count > walk->sample.chain;
-}
-
 ONCE int find_method(u32 cpu, u64 method) {
     struct walk *walk = walk_of(cpu);
     if (!walk || !metadata(method)) return 0;
@@ -125,8 +129,7 @@ ONCE int find_method(u32 cpu, u64 method) {
 
     found->cookie = found->key;
     found->key = method;
-    // A guess may lead to a method that is already freed, and whose place is about to be used again.
-    found->generation = is_well_founded(walk) ? walk->epoch : walk->generation;
+    found->generation = lifetime(walk);
     found->address = constant + in->bytecode;
     found->size = load(constant + in->code_size, 2);
     *cached = *found;
