@@ -21,6 +21,8 @@ same "$(seq 20 | xargs -P 5 -n 1 ./probe | sort -u | wc -l)" 20
 if [ "$1" = riscv64 ] && command -v valgrind >/dev/null; then
     same "$(valgrind -q --error-exitcode=1 ./probe -x 2>&1)" '<./probe><-x>'
     same "$(valgrind ./probe 2>&1 | grep -c unchecked)" 1
+    same "$(valgrind --log-file=log.%p ./probe 2>&1)" '<./probe>'
+    same "$(tail -n 1 log.[0-9]* | grep -c 'SUMMARY: 0 errors.*nothing was checked')" 1
 fi
 
 printf '#!./probe  two words \n' >inner && printf '#!./inner\n' >outer && chmod +x inner outer
