@@ -50,5 +50,5 @@ pub fn selection(narrow: &Narrow) -> Selection {
 pub fn default_dir() -> Result<PathBuf> {
     let here = std::env::current_dir()?;
     let root = here.ancestors().find(|dir| dir.join(crate::config::FILE_NAME).exists());
-    Ok(root.map_or_else(|| here.clone(), |root| root.join("dist")))
+    Ok(root.map_or_else(|| here.clone(), |root| root.join(sys::files::RELEASE_FOLDER)))
 }

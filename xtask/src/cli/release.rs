@@ -51,7 +51,7 @@ pub struct Flags {
 
 pub fn run(flags: Flags) -> Result<()> {
     let live = common::config()?;
-    let out = flags.out.unwrap_or_else(|| live.root.join("dist"));
+    let out = flags.out.unwrap_or_else(|| live.root.join(sys::files::RELEASE_FOLDER));
     let outputs = [Some(out.clone()), flags.bundling.dir(), flags.sending.dir()];
     let mut project = Project::open(&live, &Vec::from_iter(outputs.into_iter().flatten()))?;
     let config = &mut project.config;

@@ -8,19 +8,21 @@ use fs_err as fs;
 use xshell::cmd;
 
 use ship::dist;
-use sys::{Git, process};
+use sys::{Git, files, process};
 
 pub const FILE_NAME: &str = ".gitignore";
 const PATTERN: &str = "/dist/";
 
-/// Adds `dist/` to the `.gitignore` in `root`, unless git ignores it. Returns whether it did.
+/// Adds `dist/` to the `.gitignore` in `root`, unless git ignores it or it has files of the project's.
+/// Returns whether it did.
 pub fn add_output(root: &Path) -> Result<bool> {
     let path = root.join(FILE_NAME);
     let old = fs::read(&path).unwrap_or_default();
     let text = String::from_utf8_lossy(&old);
     let text = text.trim_start_matches('\u{feff}');
     let is_listed = || text.lines().any(|line| line.trim_end().trim_matches('/') == "dist");
-    if git_ignores_output(root).unwrap_or_else(is_listed) {
+    let is_shared = !files::beside_release(&root.join(files::RELEASE_FOLDER)).is_empty();
+    if is_shared || git_ignores_output(root).unwrap_or_else(is_listed) {
         return Ok(false);
     }
     ensure!(!path.is_symlink(), "{FILE_NAME} is a link, which git does not follow");

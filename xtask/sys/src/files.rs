@@ -1,5 +1,6 @@
 //! File operations whose results appear whole or not at all, and walks of folders.
 
+use std::collections::BTreeSet;
 use std::fs::Permissions;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -12,6 +13,8 @@ use log::info;
 
 /// Lists the files that Tierone wrote into a folder of a release.
 pub const RELEASE_LEDGER: &str = ".tierone-files";
+/// Where a release goes by default, in the project's folder.
+pub const RELEASE_FOLDER: &str = "dist";
 /// Starts the name of a file that is still being written.
 pub const PARTIAL_PREFIX: &str = ".tierone-partial-";
 
@@ -121,6 +124,18 @@ pub fn is_cache_dir(dir: &Path) -> bool {
 /// Whether Tierone has written a release into `dir`.
 pub fn is_release_dir(dir: &Path) -> bool {
     dir.join(RELEASE_LEDGER).exists()
+}
+
+/// The files below `dir` that no release has written. Some projects keep source in such a folder.
+pub fn beside_release(dir: &Path) -> Vec<PathBuf> {
+    let ledger = read_text(&dir.join(RELEASE_LEDGER)).unwrap_or_default();
+    let ours =
+        BTreeSet::from_iter(ledger.lines().chain([RELEASE_LEDGER]).map(|name| dir.join(name)));
+    let is_whole = |path: &Path| {
+        path.file_name().is_some_and(|it| !it.to_string_lossy().starts_with(PARTIAL_PREFIX))
+    };
+    let all = list(dir, is_whole).unwrap_or_default().into_iter();
+    all.filter(|file| is_whole(file) && !ours.contains(file)).collect()
 }
 
 /// Up to `limit` bytes and one more, by which a caller knows that the file is too large.

@@ -58,3 +58,14 @@ fn a_downloaded_release_verifies_without_its_project() {
     download.shell(&format!("cp '{}'/* .", project.path("dist").display())).succeeds();
     download.run("verify").succeeds();
 }
+
+#[test]
+fn a_projects_own_files_in_the_output_folder_stay_source() {
+    let project = Project::tool();
+    project.write("dist/tool.1", "mine");
+    project.replace("tool/Makefile", "mkdir", "test \"`ls -A ../dist`\" = tool.1\n\tmkdir");
+    project.run("init").succeeds();
+    assert!(!project.path(".gitignore").exists());
+    project.release_native().succeeds();
+    assert_eq!(project.release_native().succeeds().steps_done(), [""; 0]);
+}

@@ -60,6 +60,13 @@ impl Listing {
             listing.top = dir.to_owned();
             listing.repositories.clear();
             listing.add_folder(dir, Standing::default())?;
+            let output = dir.join(files::RELEASE_FOLDER);
+            let is_own =
+                |file: &PathBuf| generated.iter().all(|it| *it == output || !file.starts_with(it));
+            let own = if output.is_symlink() { Vec::new() } else { files::beside_release(&output) };
+            listing
+                .files
+                .extend(own.into_iter().filter(is_own).map(|file| (file, Standing::default())));
         }
         Ok(listing)
     }
