@@ -1,4 +1,4 @@
-//! Reads from a failed build's log what it lacked, and says which line of `matrix.toml` brings it.
+//! Reads from the log of a failed build or suite what it lacked, and says which line of `matrix.toml` brings it.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -7,7 +7,7 @@ use anyhow::anyhow;
 use regex_lite::Regex;
 
 use model::Libc;
-use sys::process;
+use sys::{files, process};
 use tools::packages::apt::index::{Index, Wanted};
 
 use crate::order::Build;
@@ -16,7 +16,7 @@ use crate::settings::Builder;
 /// How compilers, linkers and build systems complain. A name may be any of the kinds listed.
 type Complaint = (&'static str, &'static [Kind]);
 type Kind = fn(String) -> Wanted;
-const COMPLAINTS: [Complaint; 12] = [
+const COMPLAINTS: [Complaint; 13] = [
     (r"error: '?([\w./+-]+\.h\w*)'?:? (?:No such file|file not found)", &[Wanted::Header]),
     (r"cannot find -l([\w.+-]+)", &[Wanted::Library]),
     (r"unable to find (?:\w+ )*library '([\w.+-]+)'", &[Wanted::Library]),
@@ -29,6 +29,7 @@ const COMPLAINTS: [Complaint; 12] = [
         &[Wanted::CMake, |it| Wanted::Program(it.to_lowercase())],
     ),
     (r"ERROR: Program '([\w.+-]+)", &[Wanted::Program]),
+    (r"^Unable to find executable: ([\w.+-]+)$", &[Wanted::Program]),
     (
         r"(?:^make\S*|: \d+|line \d+|env): ['‘]?([\w.+-]+)['’]?: (?:not found|command not found|No such file)",
         &[Wanted::Program],
@@ -57,10 +58,37 @@ fn lacked(lines: &[String]) -> Vec<Vec<Wanted>> {
     lines.iter().rev().filter_map(read).collect()
 }
 
-/// Adds a note for each thing that a package of Debian's would bring.
 pub fn explain(error: anyhow::Error, build: Build, log: &Path) -> anyhow::Error {
+    match notes(build, log) {
+        notes if notes.is_empty() => error,
+        notes => anyhow!("{error:#}{notes}"),
+    }
+}
+
+/// A line, after a break, for each thing that a package of Debian's or a submodule would bring.
+pub fn notes(build: Build, log: &Path) -> String {
     let mut lines = Vec::from_iter(process::first_error(log));
     lines.extend(process::last_lines(log, 200));
+    let submodules = empty_submodules(build.shop.home, &lines).into_iter().map(|path| {
+        format!("the submodule {path} is empty; run `git submodule update --init --recursive`")
+    });
+    submodules.chain(remedies(build, &lines)).map(|note| format!("\n  note: {note}")).collect()
+}
+
+/// Those that `lines` name.
+fn empty_submodules(home: &Path, lines: &[String]) -> Vec<String> {
+    let declared = files::read_text(&home.join(".gitmodules")).unwrap_or_default();
+    let paths =
+        declared.lines().filter_map(|line| line.split_once('=')).filter(|it| it.0.trim() == "path");
+    let is_named = |path: &&str| {
+        let named = Regex::new(&format!(r#"[/"]{0}([/'"]|$)| {0}/"#, regex_lite::escape(path)));
+        named.is_ok_and(|named| lines.iter().any(|line| named.is_match(line)))
+    };
+    let is_empty = |path: &&str| files::names_in(&home.join(path)).is_empty();
+    paths.map(|it| it.1.trim()).filter(is_empty).filter(is_named).map(str::to_owned).collect()
+}
+
+fn remedies(build: Build, lines: &[String]) -> BTreeSet<String> {
     let is_of_zig = |line: &String| {
         ["unsupported linker", "unknown CPU", "unknown argument", "Unknown Clang option"]
             .iter()
@@ -71,16 +99,15 @@ pub fn explain(error: anyhow::Error, build: Build, log: &Path) -> anyhow::Error 
             Libc::Gnu => "`target.gnu.builder = \"debian\"` builds with GCC itself",
             Libc::Musl => "take it out for this target, or add `exclude = [\"musl\"]`",
         };
-        return anyhow!("{error:#}\n  note: zig lacks this flag; {remedy}");
+        return [format!("zig lacks this flag; {remedy}")].into();
     }
-    let lacked = lacked(&lines);
+    let lacked = lacked(lines);
     let index = (!lacked.is_empty()).then(|| Index::get(&build.shop.tools.shelf.cache));
-    let Some(Ok(index)) = index else { return error };
+    let Some(Ok(index)) = index else { return BTreeSet::new() };
     let find = |choices: &Vec<Wanted>| {
         choices.iter().find_map(|it| note(build, it, index.likely_package(it)?))
     };
-    let notes = BTreeSet::from_iter(lacked.iter().filter_map(find).take(5));
-    notes.into_iter().fold(error, |error, note| anyhow!("{error:#}\n  note: {note}"))
+    lacked.iter().filter_map(find).take(5).collect()
 }
 
 fn note(Build { settings, target, .. }: Build, wanted: &Wanted, package: &str) -> Option<String> {

@@ -123,6 +123,11 @@ pub fn suite(
     Ok(suite.judge(build.target, recipe.suite(built, suite, log)?))
 }
 
+/// The end of a failed suite's log, and what would bring the things that it lacked.
+pub fn suite_failure(build: Build, log: &Path) -> String {
+    process::log_excerpt(log) + &missing::notes(build, log)
+}
+
 /// Packs that suite into `slot`, which has just begun.
 pub fn pack_suite(
     recipe: &dyn Recipe,

@@ -15,7 +15,7 @@ use model::suite::{EMULATION_FACTOR, Portable, Suite, patience};
 use model::{Arch, Check, Cpu, Program, Runner};
 use run::diagnosis::Failure;
 use run::{Bench, Checked, Machine, Subject, Verdict};
-use sys::{Slot, files, process};
+use sys::{Slot, files};
 use tools::world::Emulation;
 
 use super::cpus::Choice;
@@ -139,7 +139,7 @@ impl SuiteRun<'_> {
         let started = Instant::now();
         let (tests, fault) = self.attempt(self.suite, emulation.as_ref(), &slot.log())?;
         let verdict = fault.map_or(Verdict::PASSED, |fault| {
-            Verdict::failed(fault, process::log_excerpt(&slot.log()))
+            Verdict::failed(fault, product::suite_failure(*build, &slot.log()))
         });
         let mut checked = verdict.enter(CheckRecord { tests, ..record.clone() });
         if checked.details.is_none() {

@@ -168,3 +168,16 @@ fn a_failed_build_names_the_package_that_it_lacks() {
     project.write("tool/Makefile", "all:\n\tragel a.rl\n");
     project.release_native().exits(1).says("`host-packages = [\"ragel\"]`");
 }
+
+#[test]
+fn a_failed_suite_names_the_program_or_the_submodule_that_it_lacks() {
+    let project = tool("suite = true");
+    project.write(
+        ".gitmodules",
+        "[submodule \"a\"]\n\tpath = tool/cases\n[submodule \"b\"]\n\tpath = unused\n",
+    );
+    project.append("tool/Makefile", "check:\n\tcat $$PWD/cases/first; ragel -v\n");
+    let failed = project.release_native();
+    let failed = failed.exits(1).says("`host-packages = [\"ragel\"]`");
+    assert!(!failed.says("the submodule tool/cases is empty").stderr.contains("submodule unused"));
+}
