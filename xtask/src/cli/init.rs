@@ -31,7 +31,7 @@ pub fn run(flags: Flags) -> Result<()> {
     };
     offer(&here.join(config::FILE_NAME), &|| {
         starter::matrix(
-            Request { dir: &here, ci_only: flags.ci },
+            Request::at(&here, flags.ci),
             workflows::origin::own().map(|it| it.setting()),
         )
     })?;

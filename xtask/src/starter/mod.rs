@@ -5,7 +5,6 @@ pub mod ignore;
 use anyhow::Result;
 
 use build::system::{self, Request};
-use model::Mistake;
 
 /// Editors that know TOML take the schema from this comment.
 pub const SCHEMA_LINE: &str = "#:schema ./matrix.schema.json\n";
@@ -26,14 +25,7 @@ libc = [\"gnu\"]
 
 /// `origin` is the line of `[github]` that installs this Tierone, if that is known.
 pub fn matrix(request: Request, origin: Option<String>) -> Result<String> {
-    let detected = system::ALL.iter().find_map(|system| system.detect(request).transpose());
-    let products = detected.transpose()?.ok_or_else(|| {
-        let markers = Vec::from_iter(system::ALL.iter().map(|it| it.marker())).join(", ");
-        Mistake(format!(
-            "{} has none of {markers}; run `init` in the project's top folder",
-            request.dir.display()
-        ))
-    })?;
+    let products = system::first_products(system::ALL, request)?;
     let origin = origin.map_or(String::new(), |it| it + "  # where the workflows get Tierone\n");
     Ok(match request.ci_only {
         true => format!("{CI_HEADER}\n[github]\nci-only = true\n{origin}{products}"),

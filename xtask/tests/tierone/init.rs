@@ -169,6 +169,49 @@ fn init_turns_tests_on_and_says_what_a_tarball_lacks() {
 }
 
 #[test]
+fn init_looks_below_the_top_and_says_when_it_cannot_choose() {
+    let project = Project::empty();
+    let makefile = "tool: main.c ../shared.h\n\t$(CC) -o $@ main.c\ncheck: tool\n\t./tool\n";
+    project
+        .write("code/one/Makefile", makefile)
+        .write("code/two/Makefile", "")
+        .write("doc/Makefile", "");
+    project.run("init").exits(2).says("such as code/one, code/two");
+    project.shell("mv code/one code/src").succeeds();
+    project.write("code/shared.h", "").write("code/src/main.c", "int main(void) { return 0; }\n");
+    project.run("init").succeeds();
+    assert!(project.read("matrix.toml").contains("make = { dir = \"code/src\" }"));
+    project.release_native().succeeds().says("1 of 1 tests");
+}
+
+#[test]
+fn of_two_build_systems_init_takes_the_one_with_the_tests() {
+    for (recipe, chosen) in [("./probe", "\nmake = "), ("cmake --build out", "\ncmake = ")] {
+        let project = Project::empty();
+        project.write("CMakeLists.txt", "project(tool C)\n");
+        project.write("Makefile", &format!("all:\ntest:\n\t{recipe}\n"));
+        project.run("init").succeeds();
+        assert!(project.read("matrix.toml").contains(chosen), "{recipe}");
+    }
+}
+
+#[test]
+fn a_configure_that_a_build_cannot_use_is_made_again() {
+    for (change, is_made) in
+        [("true", false), ("rm Makefile.in", true), ("echo configure >.gitignore", true)]
+    {
+        let project = Project::empty();
+        project
+            .shell(&format!(
+                "git init -q; touch configure configure.ac Makefile.am Makefile.in; {change}"
+            ))
+            .succeeds();
+        project.run("init").succeeds();
+        assert_eq!(project.read("matrix.toml").contains("automake"), is_made, "{change}");
+    }
+}
+
+#[test]
 fn for_ci_alone_there_is_one_workflow_and_no_word_of_releases() {
     let project = Project::tool();
     project.shell("rm matrix.toml").succeeds();

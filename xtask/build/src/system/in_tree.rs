@@ -12,12 +12,12 @@ use log::warn;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::Value;
 
-use model::suite::{Ran, Suite};
+use model::suite::{Ran, Suite, patience};
 use model::{About, Component, Mistake, Target, Tool, Unread, document};
 use sys::{Slot, Watch, env, files};
 use tools::World;
 
-use super::draft::Request;
+use super::draft::{Draft, Rank, Request};
 use super::interface::{BuildSystem, Built, Declared, Keys, Recipe};
 use super::origin::{Origin, OriginKeys};
 use super::staging;
@@ -122,14 +122,17 @@ impl<S: Steps> BuildSystem for InTree<S> {
         })
     }
 
-    fn marker(&self) -> &'static str {
-        S::MARKERS[0]
+    fn markers(&self) -> &'static [&'static str] {
+        S::MARKERS
     }
 
-    fn detect(&self, request: Request) -> Result<Option<String>> {
-        let marker =
-            S::MARKERS.iter().map(|name| request.dir.join(name)).find(|file| file.is_file());
-        marker.map(|marker| S::draft(request.dir, &marker)?.product(request, S::KEY)).transpose()
+    fn detect(&self, request: Request) -> Result<Option<Draft>> {
+        let mut markers = S::MARKERS.iter().map(|name| request.dir.join(name));
+        let Some(marker) = markers.find(|file| file.is_file()) else { return Ok(None) };
+        let guess = S::draft(request, &marker)?;
+        let is_untested = S::HAS_RIVALS && (!guess.has_suite || guess.is_wrapper);
+        let rank = if is_untested { Rank::Untested } else { Rank::Final };
+        Ok(Some(Draft { text: guess.product(request, S::KEY)?, rank }))
     }
 }
 
@@ -296,6 +299,7 @@ impl<S: Steps> Recipe for TreeRecipe<S> {
 
     fn suite(&self, built: Built, suite: &Suite, log: &Path) -> Result<Ran> {
         let tree = self.kept_tree(built, log)?;
+        self.steps.stretch_test_limits(&tree, tree.test_patience())?;
         match self.own_command(&tree, suite)? {
             Some(command) => tree.test_by_lines(&command, suite),
             None => self.steps.test(&tree, suite),
@@ -304,6 +308,7 @@ impl<S: Steps> Recipe for TreeRecipe<S> {
 
     fn list_tests(&self, built: Built, suite: &Suite, log: &Path) -> Result<Listed> {
         let tree = self.kept_tree(built, log)?;
+        self.steps.stretch_test_limits(&tree, patience(built.build.target))?;
         let (mut tests, unsent) = match self.own_command(&tree, suite)? {
             Some(command) => (vec![suite::as_test(&command)], Vec::new()),
             None => self.steps.list_tests(&tree, suite)?,

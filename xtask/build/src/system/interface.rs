@@ -15,7 +15,7 @@ use model::{About, Component, Mistake, Spanned, Target, Text, Tool, Unread};
 use sys::Slot;
 use tools::{Tools, World};
 
-use super::draft::Request;
+use super::draft::{Draft, Request};
 use crate::order::{Build, Promise};
 use crate::scope::Scope;
 use crate::settings::{Builder, Layer, Settings};
@@ -72,11 +72,11 @@ pub trait BuildSystem: Sync {
 
     fn read(&self, value: Unread, keys: &Keys, scope: &Scope) -> Result<Declared, Mistake>;
 
-    /// The file that marks a project as one of its own, for a message.
-    fn marker(&self) -> &'static str;
+    /// Files that mark a project as one of its own, the most usual first.
+    fn markers(&self) -> &'static [&'static str];
 
-    /// The products of a first `matrix.toml`, if the project is one of its own.
-    fn detect(&self, request: Request) -> Result<Option<String>>;
+    /// What `init` would write, if the project is one of its own.
+    fn detect(&self, request: Request) -> Result<Option<Draft>>;
 }
 
 /// How one product is built. Its `Debug` form goes into keys, so it must say everything.

@@ -2,6 +2,7 @@
 
 mod autotools;
 pub mod cargo;
+mod choice;
 mod cmake;
 mod draft;
 mod go;
@@ -16,6 +17,7 @@ mod tree;
 
 use self::in_tree::InTree;
 
+pub use self::choice::first_products;
 pub use self::draft::Request;
 pub use self::interface::{BuildSystem, Built, Declared, Keys, Recipe};
 

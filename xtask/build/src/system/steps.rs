@@ -12,7 +12,7 @@ use model::manifest::TestRecord;
 use model::suite::{Ran, Suite, Test};
 use model::{Component, Target, Text, Tool};
 
-use super::draft::Guess;
+use super::draft::{Guess, Request};
 use super::tree::Tree;
 use crate::workshop::Workshop;
 
@@ -27,6 +27,8 @@ pub trait Steps: DeserializeOwned + JsonSchema + fmt::Debug + Send + Sync + 'sta
     /// Whether `files` takes the place of the install step.
     const INSTALLS_ONLY_WITHOUT_FILES: bool = false;
 
+    /// Whether a project may keep it beside another system that builds the same.
+    const HAS_RIVALS: bool = true;
     /// Whether only running its tests builds their programs.
     const BUILDS_WHILE_TESTING: bool = false;
 
@@ -57,6 +59,11 @@ pub trait Steps: DeserializeOwned + JsonSchema + fmt::Debug + Send + Sync + 'sta
         tree.source.clone()
     }
 
+    /// Multiplies the limits that the project gives single tests, if they lie in the tree.
+    fn stretch_test_limits(&self, _tree: &Tree, _factor: u64) -> Result<()> {
+        Ok(())
+    }
+
     fn test(&self, tree: &Tree, suite: &Suite) -> Result<Ran>;
 
     /// The tests as commands, and those that cannot be given so.
@@ -71,6 +78,6 @@ pub trait Steps: DeserializeOwned + JsonSchema + fmt::Debug + Send + Sync + 'sta
         Ok(Vec::new())
     }
 
-    /// What `init` can tell of the project in `dir`, which has the file `marker`.
-    fn draft(dir: &Path, marker: &Path) -> Result<Guess>;
+    /// What `init` can tell of the project, which has the file `marker`.
+    fn draft(request: Request, marker: &Path) -> Result<Guess>;
 }

@@ -26,7 +26,7 @@ use sys::Slot;
 use tools::Tools;
 use tools::World;
 
-use super::draft::Request;
+use super::draft::{Draft, Rank, Request};
 use super::interface::{BuildSystem, Built, Declared, Keys, Recipe};
 use crate::order::{Build, Promise};
 use crate::scope::Scope;
@@ -125,12 +125,15 @@ impl BuildSystem for Cargo {
         })
     }
 
-    fn marker(&self) -> &'static str {
-        "Cargo.toml"
+    fn markers(&self) -> &'static [&'static str] {
+        &["Cargo.toml"]
     }
 
-    fn detect(&self, request: Request) -> Result<Option<String>> {
-        Workspace::load(request.dir)?.map(|it| starter::products(&it, request)).transpose()
+    fn detect(&self, request: Request) -> Result<Option<Draft>> {
+        // `package` takes no folder.
+        let workspace = Workspace::load(request.top)?;
+        let text = workspace.map(|it| starter::products(&it, request)).transpose()?;
+        Ok(text.map(|text| Draft { text, rank: Rank::Final }))
     }
 }
 

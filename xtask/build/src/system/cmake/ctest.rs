@@ -29,20 +29,28 @@ struct Property {
     value: Value,
 }
 
-/// Stretches each `TIMEOUT "SECONDS"` in a file of tests.
-pub fn stretched(tests: &str, factor: u64) -> String {
-    const START: &str = " TIMEOUT \"";
-    let mut parts = tests.split(START);
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |text, part| {
-        let seconds = part
-            .split_once('"')
-            .and_then(|(number, rest)| Some((number.parse::<f64>().ok()?, rest)));
-        text + START
-            + &seconds.map_or(part.to_owned(), |(seconds, rest)| {
-                format!("{}\"{rest}", seconds * factor as f64)
-            })
-    })
+/// Commands that multiply the time limits in `--show-only=json-v1` by `factor`.
+pub fn stretching(json: &[u8], factor: u64) -> Result<String> {
+    let mut limits = BTreeMap::new();
+    for entry in entries(json)? {
+        if let Some(limit) = entry.time_limit() {
+            // Tests of several folders may share a name, and the command reaches them all.
+            let longest = limits.entry(entry.name).or_insert(limit);
+            *longest = limit.max(*longest);
+        }
+    }
+    let command = |(name, limit): (String, f64)| {
+        format!(
+            "set_tests_properties({} PROPERTIES TIMEOUT {})\n",
+            super::quoted(&name),
+            limit * factor as f64
+        )
+    };
+    Ok(limits.into_iter().map(command).collect())
+}
+
+fn entries(json: &[u8]) -> Result<Vec<Entry>> {
+    Ok(serde_json::from_slice::<Listing>(json).context("cannot read ctest's list")?.tests)
 }
 
 /// Reads a line such as `3/9 Test #3: zip ......***Failed  0.1 sec`.
@@ -68,6 +76,10 @@ impl Entry {
 
     fn texts(&self, name: &str) -> Vec<String> {
         serde_json::from_value(self.value(name).clone()).unwrap_or_default()
+    }
+
+    fn time_limit(&self) -> Option<f64> {
+        self.value("TIMEOUT").as_f64().filter(|seconds| *seconds > 0.0)
     }
 
     /// Its variables, unless it changes one in a way that depends on the machine.
@@ -101,11 +113,7 @@ impl Entry {
             env: self
                 .variables()
                 .ok_or_else(|| unsent(Outcome::Skipped, "only CTest can set its environment"))?,
-            timeout: self
-                .value("TIMEOUT")
-                .as_f64()
-                .filter(|it| *it > 0.0)
-                .map(|it| it.ceil() as u64),
+            timeout: self.time_limit().map(|it| it.ceil() as u64),
             group,
             alone: self.value("RUN_SERIAL") == true || !self.texts("RESOURCE_LOCK").is_empty(),
             expectations: Some(Expectations {
@@ -121,8 +129,7 @@ impl Entry {
 
 /// Reads `--show-only=json-v1`. A test comes after those that it depends on, and in their group.
 pub fn listed(json: &[u8]) -> Result<(Vec<Test>, Vec<TestRecord>)> {
-    let Listing { tests: entries } =
-        serde_json::from_slice(json).context("cannot read ctest's list")?;
+    let entries = entries(json)?;
     let places = BTreeMap::from_iter(entries.iter().enumerate().map(|(at, it)| (&it.name, at)));
     let needs = |entry: &Entry| {
         Vec::from_iter(entry.texts("DEPENDS").iter().filter_map(|it| places.get(it).copied()))
@@ -206,8 +213,12 @@ mod tests {
     }
 
     #[test]
-    fn only_time_limits_are_stretched() {
-        let tests = r#"set(a PROPERTIES TIMEOUT "1.5" COST "2") set(b PROPERTIES TIMEOUT "${x}")"#;
-        assert_eq!(stretched(tests, 10), tests.replace("1.5", "15"));
+    fn a_name_gets_its_longest_limit_and_stays_text() {
+        let entry = |name, limit| json!({ "name": name, "properties": [{ "name": "TIMEOUT", "value": limit }] });
+        let tests = [entry("a]=]${x}", 1.5), entry("a]=]${x}", 1.0), entry("endless", 0.0)];
+        assert_eq!(
+            stretching(json!({ "tests": tests }).to_string().as_bytes(), 10).unwrap(),
+            "set_tests_properties([==[a]=]${x}]==] PROPERTIES TIMEOUT 15)\n"
+        );
     }
 }

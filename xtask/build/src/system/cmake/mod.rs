@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use fs_err as fs;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -18,7 +18,7 @@ use sys::{files, process};
 
 use crate::packages::Packages;
 use crate::settings::Builder;
-use crate::system::draft::{self, Guess};
+use crate::system::draft::{self, Guess, Request};
 use crate::system::steps::Steps;
 use crate::system::tree::{PREFIX, Tree};
 
@@ -40,9 +40,21 @@ fn command(tree: &Tree, name: &str) -> Result<Command> {
     Ok(command)
 }
 
+/// An argument that CMake takes as it stands.
+fn quoted(text: &str) -> String {
+    let fence = "=".repeat(text.matches('=').count() + 1);
+    format!("[{fence}[{text}]{fence}]")
+}
+
+fn list_as_json(tree: &Tree) -> Result<Vec<u8>> {
+    tree.ask(
+        command(tree, "ctest")?.arg("--test-dir").arg(tree.objects()).arg("--show-only=json-v1"),
+    )
+}
+
 /// As the target's programs run here, this is no cross build, and leaves out nothing.
 fn write_toolchain(tree: &Tree) -> Result<()> {
-    let quoted = |path: &Path| format!("[==[{}]==]", path.display());
+    let quoted = |path: &Path| quoted(&path.to_string_lossy());
     let own = [libc_root(tree)?, tree.scratch.clone()];
     let roots = tree.build.uses.iter().map(PathBuf::as_path).chain(tree.c_tools.root());
     let roots = Vec::from_iter(roots.chain(own.iter().map(PathBuf::as_path)).map(quoted)).join(" ");
@@ -157,12 +169,6 @@ impl Steps for CMake {
                 .arg(tree.objects())
                 .arg(format!("-j{}", tree.build.shop.width)),
         )?;
-        for file in files::list(&tree.objects(), |_| true)?
-            .iter()
-            .filter(|it| it.ends_with("CTestTestfile.cmake"))
-        {
-            files::write(file, ctest::stretched(&fs::read_to_string(file)?, tree.test_patience()))?;
-        }
         Ok(tree.objects())
     }
 
@@ -179,6 +185,19 @@ impl Steps for CMake {
         tree.objects()
     }
 
+    /// CTest has no option for this, but the last word on a test's limit counts.
+    fn stretch_test_limits(&self, tree: &Tree, factor: u64) -> Result<()> {
+        const OURS: &str = "# Tierone's limits\n";
+        let top = tree.objects().join("CTestTestfile.cmake");
+        let Some(text) = files::read_text(&top) else { return Ok(()) };
+        let own = text.split_once(OURS).map_or(&*text, |(own, _)| own);
+        files::write(&top, own)?;
+        files::write(
+            &top,
+            format!("{own}{OURS}{}", ctest::stretching(&list_as_json(tree)?, factor)?),
+        )
+    }
+
     fn test(&self, tree: &Tree, suite: &Suite) -> Result<Ran> {
         let (mut ctest, results) = (command(tree, "ctest")?, tree.scratch.join("ctest.log"));
         files::remove(&results)?;
@@ -189,6 +208,8 @@ impl Steps for CMake {
             "1000",
             &format!("-j{}", tree.build.shop.width),
         ]);
+        // Or else `include(CTest)` gives each test 25 minutes, whatever it runs on.
+        ctest.arg("--timeout").arg(suite.time_limit(tree.build.target).as_secs().to_string());
         ctest.args(suite.skip_pattern().iter().flat_map(|pattern| ["--exclude-regex", pattern]));
         let succeeded = tree.test(&ctest, suite)?;
         Ok(Ran {
@@ -202,13 +223,10 @@ impl Steps for CMake {
     }
 
     fn list_tests(&self, tree: &Tree, _: &Suite) -> Result<(Vec<Test>, Vec<TestRecord>)> {
-        let mut ctest = command(tree, "ctest")?;
-        ctest::listed(
-            &tree.ask(ctest.arg("--test-dir").arg(tree.objects()).arg("--show-only=json-v1"))?,
-        )
+        ctest::listed(&list_as_json(tree)?)
     }
 
-    fn draft(dir: &Path, _: &Path) -> Result<Guess> {
-        starter::guess(dir)
+    fn draft(request: Request, _: &Path) -> Result<Guess> {
+        starter::guess(request)
     }
 }

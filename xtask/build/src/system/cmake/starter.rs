@@ -8,7 +8,7 @@ use anyhow::Result;
 use sys::files;
 use tools::packages::apt::index::Wanted;
 
-use crate::system::draft::{self, Branches, Guess};
+use crate::system::draft::{self, Branches, Guess, Request};
 
 const TOP_FILE: &str = "CMakeLists.txt";
 /// These modules find a program of the host or a part of the compiler, by the start of their names.
@@ -26,7 +26,7 @@ const NO_LIBRARIES: [&str; 12] = [
     "bison",
     "flex",
 ];
-const TRUE_HERE: [&str; 4] = ["UNIX", "LINUX", "PROJECT_IS_TOP_LEVEL", "BUILD_TESTING"];
+const TRUE_HERE: [&str; 3] = ["UNIX", "LINUX", "PROJECT_IS_TOP_LEVEL"];
 /// Debian ships these as source, for projects that build them along.
 const AS_SOURCE: [&str; 1] = ["googletest"];
 const DEEPEST: usize = 32;
@@ -51,7 +51,8 @@ struct Walk {
     always_linked: BTreeSet<String>,
 }
 
-pub fn guess(dir: &Path) -> Result<Guess> {
+pub fn guess(request: Request) -> Result<Guess> {
+    let dir = request.dir;
     let text = draft::texts(dir, |name| name == TOP_FILE || name.ends_with(".cmake"))?;
     let (name, version) = draft::project(&text);
     let mut walk = Walk {
@@ -103,7 +104,10 @@ impl Walk {
         let text = files::read_text(file).unwrap_or_default();
         for (name, words) in commands(&text) {
             match (name.to_lowercase().as_str(), &words[..]) {
-                ("if", _) => self.branches.open(self.holds(&words), &words),
+                ("if", _) => {
+                    self.turn_on_tests(&words);
+                    self.branches.open(self.holds(&words), &words);
+                }
                 ("elseif", _) => self.branches.next(self.holds(&words), &words),
                 ("else", _) => self.branches.next(Some(true), &[]),
                 ("function" | "macro", _) => self.branches.open(Some(false), &[]),
@@ -113,6 +117,9 @@ impl Walk {
                     let below = dir.join(below);
                     self.leave_out_if_missing(&below);
                     self.read(&below.join(TOP_FILE), &below, depth + 1);
+                }
+                ("include", ["CTest"]) => {
+                    self.variables.entry("BUILD_TESTING".to_owned()).or_insert(Some(true));
                 }
                 ("include", [module, ..]) => {
                     let stem = Path::new(module).file_stem();
@@ -131,7 +138,7 @@ impl Walk {
             ("option" | "cmake_dependent_option", [name, rest @ ..]) => {
                 let mut value = rest.get(1).map_or(Some(false), |it| self.value(it));
                 if value != Some(true) && draft::switches_tests(name, &self.guess.key(&self.top)) {
-                    self.guess.options.push(format!("-D{name}=ON"));
+                    self.switch_on(name);
                     value = Some(true);
                 }
                 self.options.insert(name.to_string());
@@ -172,6 +179,11 @@ impl Walk {
             {
                 self.always_linked.extend(libraries.iter().map(ToString::to_string));
             }
+            ("find_program", [_, "NAMES", name, ..] | [_, name, ..])
+                if words.contains(&"REQUIRED") && self.branches.count() == Some(true) =>
+            {
+                self.guess.needs.add_program(&self.top, name);
+            }
             ("fetchcontent_declare", [name, ..]) => {
                 self.guess
                     .needs
@@ -187,6 +199,30 @@ impl Walk {
             }
             // Any other command may set any variable that it names.
             _ => words.iter().for_each(|it| _ = self.variables.entry(it.to_string()).or_default()),
+        }
+    }
+
+    /// A switch for tests may come from a macro of the project's, or from nowhere.
+    fn turn_on_tests(&mut self, condition: &[&str]) {
+        for word in condition.iter().map(|it| it.trim_start_matches("${").trim_end_matches('}')) {
+            let is_open = !self.options.contains(word)
+                && self.variables.get(word).is_none_or(Option::is_none);
+            if is_open
+                && word.contains('_')
+                && self.branches.count() != Some(false)
+                && draft::switches_tests(word, &self.guess.key(&self.top))
+            {
+                self.switch_on(word);
+                self.options.insert(word.to_owned());
+                self.variables.insert(word.to_owned(), Some(true));
+            }
+        }
+    }
+
+    fn switch_on(&mut self, name: &str) {
+        let option = format!("-D{name}=ON");
+        if !self.guess.options.contains(&option) {
+            self.guess.options.push(option);
         }
     }
 
@@ -276,7 +312,28 @@ mod tests {
             ("else()\nadd_library(x STATIC x.c)\nendif()\ntarget_link_libraries(test x)", false),
         ] {
             files::write(&dir.path().join(TOP_FILE), format!("{library}{rest}\n")).unwrap();
-            assert_eq!(guess(dir.path()).unwrap().needs.shared_libraries, needs_it, "{rest}");
+            assert_eq!(
+                guess(Request::at(dir.path(), false)).unwrap().needs.shared_libraries,
+                needs_it,
+                "{rest}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_switch_for_tests_is_turned_on_wherever_it_comes_from() {
+        let dir = tempfile::tempdir().unwrap();
+        for (start, options) in [
+            ("", &["-DBUILD_TESTING=ON"][..]),
+            ("my_option(BOOL BUILD_TESTING OFF)", &["-DBUILD_TESTING=ON"]),
+            ("option(BUILD_TESTING \"\" OFF)\ninclude(CTest)", &["-DBUILD_TESTING=ON"]),
+            ("include(CTest)", &[]),
+        ] {
+            let tests = "if(BUILD_TESTING)\nfind_program(K NAMES kyua REQUIRED)\nendif()\nif(TEST a OR BUILD_TESTING)\nendif()";
+            files::write(&dir.path().join(TOP_FILE), format!("{start}\n{tests}")).unwrap();
+            let guess = guess(Request::at(dir.path(), false)).unwrap();
+            assert_eq!(guess.options, options, "{start}");
+            assert!(guess.needs.programs.iter().eq(["kyua"]));
         }
     }
 
@@ -306,7 +363,11 @@ mod tests {
             .unwrap();
             let names = chosen.iter().map(|it| it.1).filter(|it| !it.is_empty());
             let expected = BTreeSet::from_iter(names.map(|it| vec![Wanted::CMake(it.to_owned())]));
-            assert_eq!(guess(dir.path()).unwrap().needs.libraries, expected, "{chosen:?}");
+            assert_eq!(
+                guess(Request::at(dir.path(), false)).unwrap().needs.libraries,
+                expected,
+                "{chosen:?}"
+            );
         }
     }
 }

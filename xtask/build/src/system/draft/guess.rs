@@ -5,17 +5,39 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::needs::Needs;
-use super::text::{key, list};
+use super::text::{key, list, string};
 use super::version;
+use crate::source;
 
 const GCC: &str = "target.gnu.builder = \"debian\"  # Debian 13's GCC; without this line zig builds, for older glibcs too\n";
 
 /// What `init` is asked for.
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
+    /// The project's folder, and the one in which to look for a build system's top file.
+    pub top: &'a Path,
     pub dir: &'a Path,
     /// Whether the project is only to be tested, and on glibc alone.
     pub ci_only: bool,
+}
+
+impl Request<'_> {
+    pub fn at(top: &Path, ci_only: bool) -> Request<'_> {
+        Request { top, dir: top, ci_only }
+    }
+}
+
+/// The products of a first `matrix.toml`, as one build system would have them.
+pub struct Draft {
+    pub text: String,
+    pub rank: Rank,
+}
+
+#[derive(PartialEq)]
+pub enum Rank {
+    Final,
+    /// It has no tests of its own, and another system that builds the same may have some.
+    Untested,
 }
 
 #[derive(Default)]
@@ -27,6 +49,8 @@ pub struct Guess {
     /// Its other keys, each with its value.
     pub keys: Vec<String>,
     pub has_suite: bool,
+    /// Whether its files only call another build system.
+    pub is_wrapper: bool,
     pub has_nothing_to_install: bool,
     /// Whether Debian's GCC would be a large download for nothing.
     pub keeps_zig: bool,
@@ -39,15 +63,22 @@ pub struct Guess {
 
 impl Guess {
     pub fn key(&self, dir: &Path) -> String {
-        let folder = version::of_folder(dir).0;
+        let folder = version::name_of_folder(dir);
         // Build files often name the library, and people the project.
         let is_library = |name: &&String| name.strip_prefix("lib") == Some(&folder.to_lowercase());
         key(self.name.as_ref().filter(|it| !is_library(it)).unwrap_or(&folder))
     }
 
     /// `system` is the key of the build system's table.
-    pub fn product(mut self, Request { dir, ci_only }: Request, system: &str) -> Result<String> {
-        let (key, only_tests) = (self.key(dir), ci_only && self.has_suite);
+    pub fn product(
+        mut self,
+        Request { top, dir, ci_only }: Request,
+        system: &str,
+    ) -> Result<String> {
+        let (key, only_tests) = (self.key(top), ci_only && self.has_suite);
+        if dir != top {
+            self.keys.insert(0, format!("dir = {}", string(&source::relative(dir, top))));
+        }
         if !self.options.is_empty() {
             self.keys.push(format!("options = {}", list(&self.options)));
         }
@@ -59,7 +90,7 @@ impl Guess {
         } else {
             format!("{{ {} }}", self.keys.join(", "))
         };
-        let version = version::value(dir, &key, self.version.as_deref())?;
+        let version = version::value(top, &key, self.version.as_deref())?;
         let mut text = format!("\n[product.{key}]\nversion = {version}\n{system} = {table}\n");
         text.extend(
             self.remarks.iter().map(|it| format!("# {}\n", it.replace(char::is_control, " "))),

@@ -24,16 +24,32 @@ const ASSEMBLER: &str = "nasm";
 /// Every compiler brings these.
 const BUILT_IN: [&str; 3] = ["libc6-dev", "linux-libc-dev", "libcrypt-dev"];
 
+/// Any machine that builds has these, or Tierone brings them.
+const USUAL_PROGRAMS: &str = "sh|bash|dash|env|sed|grep|egrep|g?awk|cat|cp|mv|rm|ln|ls|mkdir|install|touch|true|false|test|\
+    echo|printf|sleep|sort|tr|head|tail|cut|date|diff|cmp|find|xargs|tar|gzip|patch|git|make|perl|python3?|\
+    cmake|ctest|meson|ninja|pkg-config|pkgconf|cc|gcc|g\\+\\+|cpp|ar|as|ld|ldd|nm|objcopy|objdump|ranlib|readelf|size|strings|strip";
+
 #[derive(Default)]
 pub struct Needs {
     /// Each library by the names that it may have, the likeliest first.
     pub libraries: BTreeSet<Vec<Wanted>>,
     pub host_packages: BTreeSet<&'static str>,
+    /// Programs of the host without which its build stops.
+    pub programs: BTreeSet<String>,
     /// Whether its programs link with libraries of its own that are only ever shared.
     pub shared_libraries: bool,
 }
 
 impl Needs {
+    /// Adds a program that the build files require, unless it is a script of the project's in `dir`.
+    pub fn add_program(&mut self, dir: &Path, name: &str) {
+        let is_name = text::pattern(r"^[a-z][a-z0-9_+-]*$").is_match(name);
+        let is_usual = text::pattern(&format!("^(?:{USUAL_PROGRAMS})$")).is_match(name);
+        if is_name && !is_usual && !dir.join(name).exists() {
+            self.programs.insert(name.to_owned());
+        }
+    }
+
     /// Adds the generators that `build_files` name.
     pub fn add_generators(&mut self, dir: &Path, build_files: &str) -> Result<()> {
         let lower = build_files.to_lowercase();
@@ -91,13 +107,14 @@ impl Needs {
 
     /// Returns the keys, and whether `packages` is among them.
     pub fn lines(&self, has_musl: bool) -> (String, bool) {
-        let (packages, mut text) = match self.packages() {
+        let ([packages, mut host_packages], mut text) = match self.packages() {
             Ok(packages) => (packages, String::new()),
             Err(error) => {
                 log::warn!("{error:#}");
-                (BTreeSet::new(), "# Debian's index was out of reach, so `packages` may be missing. A failed build names them.\n".to_owned())
+                (Default::default(), "# Debian's index was out of reach, so `packages` may be missing. A failed build names them.\n".to_owned())
             }
         };
+        host_packages.extend(self.host_packages.iter().map(ToString::to_string));
         if !packages.is_empty() {
             text += &format!("packages = {}  # Debian 13's, for the target\n", list(&packages));
             if has_musl {
@@ -107,8 +124,7 @@ impl Needs {
         if self.shared_libraries && has_musl && packages.is_empty() {
             text += "exclude = [\"musl\"]  # musl programs are static, and these link with a library of the project's that is only shared\n";
         }
-        let (for_x64, for_all): (Vec<&str>, _) =
-            self.host_packages.iter().partition(|it| **it == ASSEMBLER);
+        let (for_x64, for_all): (Vec<_>, _) = host_packages.iter().partition(|it| *it == ASSEMBLER);
         for (key, names) in [("host-packages", for_all), ("target.x64.host-packages", for_x64)] {
             if !names.is_empty() {
                 text += &format!("{key} = {}  # Debian 13's, used during the build\n", list(names));
@@ -117,18 +133,24 @@ impl Needs {
         (text, !packages.is_empty())
     }
 
-    fn packages(&self) -> Result<BTreeSet<String>> {
+    /// Those of the libraries, and those of the programs.
+    fn packages(&self) -> Result<[BTreeSet<String>; 2]> {
         let is_of_libc = |wanted: &Wanted| {
             matches!(wanted, Wanted::Library(name) if
             ["m", "c", "dl", "rt", "pthread", "util", "resolv", "atomic", "stdc++", "gcc", "gomp"].contains(&&**name))
         };
         let wanted = Vec::from_iter(self.libraries.iter().filter(|it| !it.iter().any(is_of_libc)));
-        if wanted.is_empty() {
-            return Ok(BTreeSet::new());
+        if wanted.is_empty() && self.programs.is_empty() {
+            return Ok(Default::default());
         }
         let index = Index::get(&Cache::locate()?)?;
         let found = wanted.iter().filter_map(|names| names.iter().find_map(|it| index.package(it)));
-        Ok(found.filter(|it| !BUILT_IN.contains(it)).map(str::to_owned).collect())
+        let programs =
+            self.programs.iter().filter_map(|it| index.package(&Wanted::Program(it.clone())));
+        Ok([
+            found.filter(|it| !BUILT_IN.contains(it)).map(str::to_owned).collect(),
+            programs.map(str::to_owned).collect(),
+        ])
     }
 }
 

@@ -60,13 +60,14 @@ pub fn list<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {
     format!("[{}]", Vec::from_iter(words.into_iter().map(|it| string(it.as_ref()))).join(", "))
 }
 
+pub fn is_own_folder(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    !ASIDE.iter().any(|it| name.starts_with(it)) && !files::is_cache_dir(folder)
+}
+
 /// The project's own files that `is_wanted` takes by name, with their text, from the top down.
 pub fn files(dir: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<(PathBuf, String)>> {
-    let is_own = |folder: &Path| {
-        let name = folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        !ASIDE.iter().any(|it| name.starts_with(it)) && !files::is_cache_dir(folder)
-    };
-    let mut all = files::list(dir, is_own)?;
+    let mut all = files::list(dir, is_own_folder)?;
     all.retain(|file| file.file_name().and_then(OsStr::to_str).is_some_and(&is_wanted));
     all.retain(|file| file.metadata().is_ok_and(|it| it.len() <= LARGEST));
     all.sort_by_key(|file| file.components().count());

@@ -65,8 +65,12 @@ fn defined(text: &str, name: &str) -> Option<String> {
     }
 }
 
+pub fn name_of_folder(dir: &Path) -> String {
+    of_folder(dir).0
+}
+
 /// A source tarball unpacks as `NAME-VERSION`, and a Go module as `NAME@VERSION`.
-pub fn of_folder(dir: &Path) -> (String, Option<String>) {
+fn of_folder(dir: &Path) -> (String, Option<String>) {
     let folder = dir.file_name().unwrap_or_default().to_string_lossy();
     let starts_version = |at: &usize| {
         folder[at + 1..].trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit())

@@ -17,7 +17,7 @@ use model::suite::{Ran, Suite, Test};
 use model::{Component, Target, Tool};
 use sys::{digest, files, process};
 
-use super::draft::Guess;
+use super::draft::{Guess, Request};
 use super::steps::Steps;
 use super::tree::Tree;
 use crate::workshop::Workshop;
@@ -107,6 +107,7 @@ impl Steps for Go {
     const NAME: &str = "Go";
     const KEY: &str = "go";
     const MARKERS: &[&str] = &["go.mod"];
+    const HAS_RIVALS: bool = false;
 
     fn tools(&self) -> Vec<Tool> {
         vec![Tool::Go]
@@ -226,7 +227,7 @@ impl Steps for Go {
         Ok(modules.iter().chain([&format!("stdlib\t{own}")]).filter_map(component).collect())
     }
 
-    fn draft(dir: &Path, marker: &Path) -> Result<Guess> {
-        starter::guess(dir, marker)
+    fn draft(request: Request, marker: &Path) -> Result<Guess> {
+        starter::guess(request, marker)
     }
 }

@@ -7,9 +7,10 @@ use anyhow::Result;
 use sys::files;
 use tools::packages::apt::index::Wanted;
 
-use crate::system::draft::{self, Guess};
+use crate::system::draft::{self, Guess, Request};
 
-pub fn guess(dir: &Path, marker: &Path) -> Result<Guess> {
+pub fn guess(request: Request, marker: &Path) -> Result<Guess> {
+    let dir = request.dir;
     let module = files::read_text(marker).unwrap_or_default();
     let path =
         module.lines().find_map(|line| line.trim().strip_prefix("module ")).unwrap_or_default();

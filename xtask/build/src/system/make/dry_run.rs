@@ -12,7 +12,9 @@ use sys::files;
 use sys::process::{self, Supervised};
 use tools::packages::system;
 
-use crate::source::{Listing, WorkCopy};
+use super::destdir;
+use crate::source::{self, Listing, WorkCopy};
+use crate::system::draft::Request;
 
 #[derive(Default)]
 pub struct DryRun {
@@ -27,20 +29,26 @@ pub struct DryRun {
 }
 
 impl DryRun {
-    pub fn of(dir: &Path) -> Result<DryRun> {
-        Ok(DryRun::read(&DryRun::commands(dir, &["CC=cc", "CXX=c++"])?))
+    pub fn of(request: Request) -> Result<DryRun> {
+        Ok(DryRun::read(&DryRun::commands(request, &["CC=cc", "CXX=c++"])?))
     }
 
     /// Whether the Makefile has an `install` goal that obeys `DESTDIR`.
-    pub fn installs(dir: &Path) -> Result<bool> {
-        let words = ["CC=cc", "CXX=c++", "DESTDIR=/nonexistent/destdir", "install"];
-        Ok(DryRun::commands(dir, &words)?.contains("/nonexistent/destdir"))
+    pub fn installs(request: Request) -> Result<bool> {
+        const STAGING: &str = "/nonexistent/destdir";
+        let words = ["CC=cc", "CXX=c++"]
+            .map(str::to_owned)
+            .into_iter()
+            .chain(destdir::arguments(Path::new(STAGING)));
+        let words = Vec::from_iter(words);
+        let printed = DryRun::commands(request, &Vec::from_iter(words.iter().map(String::as_str)))?;
+        Ok(destdir::check(&printed, Path::new(STAGING), Path::new(STAGING)).is_ok())
     }
 
     /// The names after `-l` that the build does not make itself. With a compiler that always fails,
     /// no probe finds a library that this machine happens to have.
-    pub fn foreign_libraries(dir: &Path) -> Result<BTreeSet<String>> {
-        let printed = DryRun::commands(dir, &["CC=false", "CXX=false"])?;
+    pub fn foreign_libraries(request: Request) -> Result<BTreeSet<String>> {
+        let printed = DryRun::commands(request, &["CC=false", "CXX=false"])?;
         let links = split(&printed)
             .into_iter()
             .map(|it| it.1)
@@ -50,21 +58,23 @@ impl DryRun {
     }
 
     /// Even a dry run can write files, so it gets a copy.
-    fn commands(dir: &Path, words: &[&str]) -> Result<String> {
+    fn commands(request: Request, words: &[&str]) -> Result<String> {
         process::which("make").with_context(|| {
             format!("make is not on PATH; run `{}`", system::Package::Named("make").remedy())
         })?;
         let scratch = tempfile::tempdir()?;
-        let (dir, to) = (dir.canonicalize()?, scratch.path().canonicalize()?.join("source"));
-        let copy = WorkCopy::of(&Listing::of(&dir, &[])?, Path::new("/"), &dir, &to, 0)?;
+        let (top, dir) = (request.top.canonicalize()?, request.dir.canonicalize()?);
+        let to = scratch.path().canonicalize()?.join("source");
+        let copy = WorkCopy::of(&Listing::of(&top, &[])?, Path::new("/"), &dir, &to, 0)?;
         copy.add_git()?;
-        let copy = copy.dir;
+        let copy = copy.dir.canonicalize()?;
         let mut make = Command::new("make");
         make.args(["--dry-run", "--keep-going", "--"]).args(words);
         make.current_dir(&copy).env("LC_ALL", "C").env("PKG_CONFIG_LIBDIR", "/dev/null");
         let printed = Supervised::new(&make, Some(Duration::from_secs(60))).capture()?.stdout;
         let printed = String::from_utf8_lossy(&printed)
-            .replace(&*copy.canonicalize()?.to_string_lossy(), ".");
+            .replace(&*copy.to_string_lossy(), ".")
+            .replace(&*to.to_string_lossy(), &source::relative(&to, &copy));
         files::remove(&to)?;
         Ok(printed)
     }
@@ -107,7 +117,7 @@ impl DryRun {
 }
 
 /// The words of each command, with the folder that it runs in.
-fn split(commands: &str) -> Vec<(PathBuf, Vec<String>)> {
+pub(super) fn split(commands: &str) -> Vec<(PathBuf, Vec<String>)> {
     let (mut folders, mut all) = (vec![PathBuf::new()], Vec::new());
     for line in commands.replace("\\\n", " ").lines() {
         if let Some((_, folder)) = line.split_once(": Entering directory '") {

@@ -1,5 +1,6 @@
 //! Make: the table `make`.
 
+mod destdir;
 mod dry_run;
 mod starter;
 
@@ -7,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -16,9 +17,9 @@ use model::suite::{Ran, Suite, Test};
 use model::{Text, Tool};
 use sys::files;
 
-use super::draft::Guess;
+use super::draft::{Guess, Request};
 use super::steps::Steps;
-use super::tree::{PREFIX, Tree};
+use super::tree::Tree;
 use crate::suite;
 
 pub use self::starter::test_goal;
@@ -50,23 +51,33 @@ fn with_compilers(tree: &Tree) -> Result<Command> {
     ours.retain(|(name, _)| *name != "AR" && !tree.build.settings.variables.contains_key(*name));
     let mut make = command(tree)?;
     make.args(ours.iter().map(|(name, value)| format!("{name}={value}")));
+    // Go is the one compiler that `CC` does not aim.
+    offer(tree, &mut make, [("GOARCH", tree.build.target.arch.row().oci), ("CGO_ENABLED", "1")]);
     Ok(make)
+}
+
+/// As [`with_compilers`], for what ships. Tests may need their real paths.
+fn for_shipping(tree: &Tree) -> Result<Command> {
+    let mut make = with_compilers(tree)?;
+    offer(tree, &mut make, [("GOFLAGS", "-trimpath")]);
+    Ok(make)
+}
+
+/// Sets the variables that the product's `env` does not.
+fn offer<const N: usize>(tree: &Tree, make: &mut Command, variables: [(&str, &str); N]) {
+    make.envs(
+        variables.into_iter().filter(|(name, _)| !tree.build.settings.env.contains_key(*name)),
+    );
 }
 
 /// Runs `make install`. Unless it is known to obey `DESTDIR`, a dry run has to show that first, as it
 /// would otherwise write into this machine's own folders.
 pub fn install(tree: &Tree, make: impl Fn() -> Result<Command>, obeys: bool) -> Result<()> {
-    let staging = tree.staging().display().to_string();
-    let words = [
-        format!("DESTDIR={staging}"),
-        format!("PREFIX={PREFIX}"),
-        format!("prefix={PREFIX}"),
-        "install".to_owned(),
-    ];
+    let words = destdir::arguments(&tree.staging());
     if !obeys {
         let printed =
             tree.supervised(make()?.arg("--dry-run").args(&words), None).capture()?.stdout;
-        ensure!(String::from_utf8_lossy(&printed).contains(&staging), NO_DESTDIR);
+        destdir::check(&String::from_utf8_lossy(&printed), &tree.staging(), &tree.scratch)?;
     }
     tree.run(make()?.args(&words))
 }
@@ -109,13 +120,13 @@ impl Steps for Make {
         let at_once = if tree.parallel { 1 } else { self.targets.len().max(1) };
         for goals in self.targets.chunks(at_once).chain(self.targets.is_empty().then_some(&[][..]))
         {
-            tree.run_sharing(with_compilers(tree)?.arg("--").args(goals))?;
+            tree.run_sharing(for_shipping(tree)?.arg("--").args(goals))?;
         }
         Ok(tree.source.clone())
     }
 
     fn install(&self, tree: &Tree) -> Result<()> {
-        install(tree, || with_compilers(tree), false)
+        install(tree, || for_shipping(tree), false)
     }
 
     fn test(&self, tree: &Tree, suite: &Suite) -> Result<Ran> {
@@ -126,9 +137,7 @@ impl Steps for Make {
         Ok((vec![suite::as_test(&testing(tree, with_compilers(tree)?))], Vec::new()))
     }
 
-    fn draft(dir: &Path, marker: &Path) -> Result<Guess> {
-        starter::guess(dir, marker)
+    fn draft(request: Request, marker: &Path) -> Result<Guess> {
+        starter::guess(request, marker)
     }
 }
-
-const NO_DESTDIR: &str = "the Makefile has no `install` goal that obeys DESTDIR; say what to ship, as in `files = { \"bin/tool\" = \"out/tool\" }`";

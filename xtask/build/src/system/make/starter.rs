@@ -8,9 +8,10 @@ use sys::files;
 use tools::packages::apt::index::Wanted;
 
 use super::dry_run::DryRun;
-use crate::system::draft::{self, Guess, smoke_check, string};
+use crate::system::draft::{self, Guess, Request, smoke_check, string};
 
-pub fn guess(dir: &Path, makefile: &Path) -> Result<Guess> {
+pub fn guess(request: Request, makefile: &Path) -> Result<Guess> {
+    let dir = request.dir;
     let text = files::read_text(makefile).unwrap_or_default();
     let declared = text.lines().find_map(|line| {
         line.strip_prefix("VERSION")?.trim_start_matches([' ', '\t', ':', '?']).strip_prefix('=')
@@ -18,9 +19,10 @@ pub fn guess(dir: &Path, makefile: &Path) -> Result<Guess> {
     let mut guess = Guess {
         version: declared.map(str::to_owned),
         has_suite: test_goal(&text).is_some(),
+        is_wrapper: draft::pattern(r"(?im)^\t.*\b(cmake|meson)\b").is_match(&text),
         ..Guess::default()
     };
-    let linked = DryRun::foreign_libraries(dir)?.into_iter();
+    let linked = DryRun::foreign_libraries(request)?.into_iter();
     guess.needs.libraries.extend(linked.map(|name| vec![Wanted::Library(name)]));
     let asked = draft::pattern(
         r"(?m)^[^\s#]\w*\s*[+:?]?=.*(?:pkg-config|PKG_CONFIG\)) +(?:--[\w-]+ +)*--libs +([\w.+ -]+)[)`]",
@@ -30,16 +32,16 @@ pub fn guess(dir: &Path, makefile: &Path) -> Result<Guess> {
     guess.needs.libraries.extend(modules.map(|name| vec![Wanted::PkgConfig(name.to_owned())]));
     guess.needs.add_generators(dir, &text)?;
     guess.keeps_zig = !guess.has_suite && guess.needs.libraries.is_empty();
-    let run = DryRun::of(dir)?;
+    let run = DryRun::of(request)?;
     guess.needs.shared_libraries = run.needs_shared;
-    if !DryRun::installs(dir)? {
-        add_files(&mut guess, dir, run)?;
+    if !DryRun::installs(request)? {
+        add_files(&mut guess, request, run)?;
     }
     Ok(guess)
 }
 
 /// Ships what the default goal links, but for its tests and generators.
-fn add_files(guess: &mut Guess, dir: &Path, run: DryRun) -> Result<()> {
+fn add_files(guess: &mut Guess, request: Request, run: DryRun) -> Result<()> {
     let DryRun { mut programs, libraries, started, .. } = run;
     let is_test = |path: &Path| path.to_string_lossy().to_lowercase().contains("test");
     if !libraries.is_empty() || programs.values().any(|it| !is_test(it)) {
@@ -49,10 +51,10 @@ fn add_files(guess: &mut Guess, dir: &Path, run: DryRun) -> Result<()> {
         programs.retain(|_, path| !started.contains(path));
     }
     if let Some(path) = programs.remove("a.out") {
-        programs.insert(guess.key(dir), path);
+        programs.insert(guess.key(request.top), path);
     }
     guess.name = programs.keys().next().filter(|_| programs.len() == 1).cloned();
-    let key = guess.key(dir);
+    let key = guess.key(request.top);
     let mut text =
         format!("\n[product.{key}.files]  # place in the tarball = place in the build\n");
     if programs.is_empty() && libraries.is_empty() {
@@ -67,7 +69,7 @@ fn add_files(guess: &mut Guess, dir: &Path, run: DryRun) -> Result<()> {
     }
     // The flag is a guess, which a suite makes needless.
     if !guess.has_suite {
-        let sources = draft::files(dir, draft::is_c)?.into_iter().map(|it| it.1);
+        let sources = draft::files(request.dir, draft::is_c)?.into_iter().map(|it| it.1);
         let flag = harmless_flag(&String::from_iter(sources.filter(|it| it.contains("argv"))));
         let checked = programs.keys().find(|name| **name == key).or(programs.keys().next());
         text += &smoke_check(&key, checked, flag);

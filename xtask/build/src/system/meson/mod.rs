@@ -16,7 +16,7 @@ use model::manifest::{Outcome, TestRecord};
 use model::suite::{Expectations, Ran, Suite, Test, patience};
 use sys::files;
 
-use super::draft::Guess;
+use super::draft::{Guess, Request};
 use super::steps::Steps;
 use super::tree::{PREFIX, Tree};
 
@@ -213,7 +213,7 @@ impl Steps for Meson {
         ))
     }
 
-    fn draft(dir: &Path, _: &Path) -> Result<Guess> {
-        starter::guess(dir)
+    fn draft(request: Request, _: &Path) -> Result<Guess> {
+        starter::guess(request)
     }
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use sys::files;
 use tools::packages::apt::index::Wanted;
 
-use crate::system::draft::{self, Branches, Guess};
+use crate::system::draft::{self, Branches, Guess, Request};
 
 const TOP_FILE: &str = "meson.build";
 /// Meson finds these in the compiler or the C library.
@@ -21,9 +21,12 @@ struct Walk {
     branches: Branches,
     /// The default of each option, and the value of each variable that is known.
     values: BTreeMap<String, String>,
+    /// The optional libraries, by the variables that hold them.
+    sought: BTreeMap<String, Vec<Wanted>>,
 }
 
-pub fn guess(dir: &Path) -> Result<Guess> {
+pub fn guess(request: Request) -> Result<Guess> {
+    let dir = request.dir;
     let text = draft::texts(dir, |name| name == TOP_FILE)?;
     let (name, version) = draft::project(&text);
     let mut walk = Walk { guess: Guess { name, version, ..Guess::default() }, ..Walk::default() };
@@ -65,8 +68,8 @@ impl Walk {
         let text = files::read_text(&dir.join(TOP_FILE)).filter(|_| depth <= DEEPEST);
         for words in statements(&text.unwrap_or_default()) {
             match &words[..] {
-                ["if", rest @ ..] => self.branches.open(self.holds(rest), &[]),
-                ["elif", rest @ ..] => self.branches.next(self.holds(rest), &[]),
+                ["if", rest @ ..] => self.branches.open(self.holds(rest), rest),
+                ["elif", rest @ ..] => self.branches.next(self.holds(rest), rest),
                 ["else"] => self.branches.next(Some(true), &[]),
                 ["endif"] => self.branches.close(),
                 _ if self.branches.count() == Some(false) => {}
@@ -76,12 +79,17 @@ impl Walk {
                 ["subdir", "(", below, ")"] if !below.starts_with(['.', '/']) => {
                     self.read(&dir.join(below), depth + 1)
                 }
-                _ => self.note(&words),
+                ["error", "(", ..] => {
+                    let condition = self.branches.words().next().unwrap_or_default();
+                    let missed = condition.iter().filter_map(|it| self.sought.get(it));
+                    self.guess.needs.libraries.extend(missed.cloned());
+                }
+                _ => self.note(&words, dir),
             }
         }
     }
 
-    fn note(&mut self, words: &[&str]) {
+    fn note(&mut self, words: &[&str], dir: &Path) {
         if let [name, "=", rest @ ..] = words {
             let value = self.value(rest).or_else(|| Some(self.holds(rest)?.to_string()));
             match value.filter(|_| self.branches.count() == Some(true)) {
@@ -90,18 +98,27 @@ impl Walk {
             };
         }
         for at in 0..words.len() {
-            let (wanted, call) = match &words[at..] {
-                ["dependency", "(", name, ..] if !BUILT_IN.contains(name) => (
-                    vec![Wanted::PkgConfig(name.to_string()), Wanted::CMake(name.to_string())],
-                    &words[at..],
-                ),
-                ["find_library", "(", name, ..] => {
-                    (vec![Wanted::Library(name.to_string())], &words[at..])
+            let call = &words[at..];
+            let is_required =
+                || argument(call, "required").is_none_or(|it| self.holds(it) == Some(true));
+            let wanted = match call {
+                ["dependency", "(", name, ..] if !BUILT_IN.contains(name) => {
+                    vec![Wanted::PkgConfig(name.to_string()), Wanted::CMake(name.to_string())]
+                }
+                ["find_library", "(", name, ..] => vec![Wanted::Library(name.to_string())],
+                // A tool for documents is large, so it takes a branch that surely counts.
+                ["find_program", "(", name, ..]
+                    if self.branches.count() == Some(true) && is_required() =>
+                {
+                    self.guess.needs.add_program(dir, name);
+                    continue;
                 }
                 _ => continue,
             };
-            if argument(call, "required").is_none_or(|it| self.holds(it) == Some(true)) {
+            if is_required() {
                 self.guess.needs.libraries.insert(wanted);
+            } else if let [name, "=", ..] = words {
+                self.sought.insert(name.to_string(), wanted);
             }
         }
     }
@@ -174,6 +191,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_program_is_needed_if_it_is_surely_required_and_not_the_projects() {
+        let dir = tempfile::tempdir().unwrap();
+        let text = "find_program('kyua')\nfind_program('sed')\nfind_program('own')\nfind_program('no', required: false)\n\
+            if unknown()\nfind_program('doxygen')\nendif\n";
+        files::write(&dir.path().join(TOP_FILE), text).unwrap();
+        files::write(&dir.path().join("own"), "").unwrap();
+        assert!(guess(Request::at(dir.path(), false)).unwrap().needs.programs.iter().eq(["kyua"]));
+    }
+
+    #[test]
     fn only_what_a_default_build_cannot_do_without_is_needed() {
         let options = "option('on', type: 'boolean')\noption('maybe',\n type : 'feature', value : 'auto')\noption('tests', type: 'boolean', value: false)";
         let pieces = [
@@ -191,6 +218,14 @@ mod tests {
                 "",
             ),
             ("cc.find_library('c', required: get_option('tests'))\n", "c"),
+            (
+                "d = cc.find_library('d', required: false)\nif not d.found()\nerror('no d')\nendif\n",
+                "d",
+            ),
+            (
+                "n = cc.find_library('no', required: false)\nif n.found()\nerror('not with n')\nendif\n",
+                "",
+            ),
         ];
         let (mut random, dir) = (fastrand::Rng::with_seed(25), tempfile::tempdir().unwrap());
         files::write(&dir.path().join("meson.options"), options).unwrap();
@@ -202,7 +237,7 @@ mod tests {
             )
             .unwrap();
             let names = chosen.iter().map(|it| it.1).filter(|it| !it.is_empty());
-            let guess = guess(dir.path()).unwrap();
+            let guess = guess(Request::at(dir.path(), false)).unwrap();
             assert_eq!(
                 guess.needs.libraries,
                 BTreeSet::from_iter(names.map(|it| vec![Wanted::Library(it.to_owned())])),
