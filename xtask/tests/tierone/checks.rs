@@ -167,3 +167,13 @@ fn a_script_checks_the_tarball_and_does_not_ship() {
     project.write("tests/try.sh", "#!/bin/sh\nexit 3\n");
     release().exits(1).says("exited with status 3");
 }
+
+#[test]
+fn a_system_call_that_the_emulator_lacks_is_suspected() {
+    let project = Project::tool();
+    let source = "#include <stdio.h>\n#include <sys/syscall.h>\n#include <unistd.h>\n\
+        int main(void) { long id = 0; if (syscall(SYS_io_setup, 1, &id)) perror(\"io_setup\"); return 1; }\n";
+    project.write("tool/main.c", source);
+    project.run("test --target riscv64-gnu").exits(1).says("qemu-user lacks system calls");
+    assert!(!project.run(&format!("test --target {NATIVE}")).exits(1).stderr.contains("qemu-user"));
+}

@@ -39,6 +39,8 @@ const SIGNS: [&str; 14] = [
     "status 13",
     "error 13",
 ];
+/// How a missing system call shows.
+const SIGNS_OF_LACK: [&str; 3] = ["function not implemented", "operation not supported", "enosys"];
 const MOST_CRASHES: usize = 3;
 
 /// A check or a suite that has failed.
@@ -68,6 +70,12 @@ impl Failure<'_> {
         }
         let said =
             format!("{reason}{}", files::read_text(self.log).unwrap_or_default()).to_lowercase();
+        if record.runner == Runner::QemuUser.name()
+            && SIGNS_OF_LACK.iter().any(|it| said.contains(it))
+        {
+            *details += "\n  note: the output speaks of something unsupported, and qemu-user lacks system calls such as \
+                         those of seccomp, AIO, io_uring and robust mutexes; the VM or a board has them";
+        }
         let mut investigate = || {
             let mut is_explained = false;
             if SIGNS.iter().any(|sign| said.contains(sign)) {
