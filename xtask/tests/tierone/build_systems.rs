@@ -54,7 +54,10 @@ fn configure() -> Project {
     let project = sources();
     let script = "#!/bin/sh\nset -e\n$CC -o conftest probe.c greet.c && ./conftest\n\
                   { echo \"prefix = ${1#--prefix=}\"; cat Makefile.in; } >Makefile\n";
-    project.write("configure", script).write("Makefile.in", MAKEFILE).write("VERSION", "2.1\n");
+    project
+        .write("configure", script)
+        .write("Makefile.in", &MAKEFILE.replace("DESTDIR", "DSTROOT"))
+        .write("VERSION", "2.1\n");
     project
 }
 

@@ -1,5 +1,5 @@
 use crate::cargo_projects::hello;
-use crate::support::{Project, finish};
+use crate::support::{Project, finish, program};
 
 #[test]
 fn a_make_project_releases_after_init() {
@@ -144,6 +144,21 @@ fn init_finds_the_packages_of_each_build_system() {
             ("a/meson.build", "dependency('yaml-0.1')\ndependency('openssl', required: false)"),
         ],
         [("go.mod", "module a\n"), ("a.go", go)],
+        // Without these, no test would run.
+        [
+            (
+                "meson.build",
+                "y = dependency('yaml-0.1', required: false)\nif y.found()\ntest('a', a)\nendif",
+            ),
+            ("a.c", ""),
+        ],
+        [
+            (
+                "CMakeLists.txt",
+                "pkg_check_modules(Y yaml-0.1)\nif(Y_FOUND)\nadd_subdirectory(tests)\nendif()",
+            ),
+            ("a.c", ""),
+        ],
     ] {
         let project = Project::empty();
         files.iter().for_each(|(name, text)| _ = project.write(name, text));
@@ -155,6 +170,17 @@ fn init_finds_the_packages_of_each_build_system() {
             "{matrix}"
         );
     }
+}
+
+#[test]
+fn a_module_that_a_makefile_asks_for_aloud_is_needed() {
+    if program("pkg-config").is_none() {
+        return;
+    }
+    let project = Project::empty();
+    let text = "ifndef OFF\n  A := $(shell pkg-config --libs yaml-0.1)\n  B := $(shell pkg-config --libs openssl 2>/dev/null)\nendif\nall:\n";
+    project.write("Makefile", text).run("init").succeeds();
+    assert!(project.read("matrix.toml").contains("\npackages = [\"libyaml-dev\"]"));
 }
 
 #[test]

@@ -112,7 +112,14 @@ impl Walk {
                 ("else", _) => self.branches.next(Some(true), &[]),
                 ("function" | "macro", _) => self.branches.open(Some(false), &[]),
                 ("endif" | "endfunction" | "endmacro", _) => self.branches.close(),
+                (call @ ("add_test" | "add_subdirectory"), [name, ..])
+                    if self.branches.count() == Some(false)
+                        && (call == "add_test" || name.to_lowercase().contains("test")) =>
+                {
+                    self.guess.needs.for_tests.extend(self.missed());
+                }
                 _ if self.branches.count() == Some(false) => {}
+                ("add_test", _) => self.guess.needs.has_plain_tests = true,
                 ("add_subdirectory", [below, ..]) if !below.contains('$') => {
                     let below = dir.join(below);
                     self.leave_out_if_missing(&below);
@@ -191,11 +198,7 @@ impl Walk {
                     .extend(AS_SOURCE.into_iter().find(|it| it.eq_ignore_ascii_case(name)));
             }
             ("message", ["FATAL_ERROR" | "SEND_ERROR", ..]) => {
-                let words = self.branches.words().next().unwrap_or_default();
-                let missed = words
-                    .iter()
-                    .filter_map(|it| self.sought.get(it.to_uppercase().trim_end_matches("_FOUND")));
-                self.guess.needs.libraries.extend(missed.cloned());
+                self.guess.needs.libraries.extend(self.missed());
             }
             // Any other command may set any variable that it names.
             _ => words.iter().for_each(|it| _ = self.variables.entry(it.to_string()).or_default()),
@@ -224,6 +227,14 @@ impl Walk {
         if !self.guess.options.contains(&option) {
             self.guess.options.push(option);
         }
+    }
+
+    /// The optional libraries that the innermost condition asks about.
+    fn missed(&self) -> Vec<Vec<Wanted>> {
+        let condition = self.branches.words().next().unwrap_or_default();
+        let sought =
+            |word: &String| self.sought.get(word.to_uppercase().trim_end_matches("_FOUND"));
+        condition.iter().filter_map(sought).cloned().collect()
     }
 
     /// Whether a condition around this place has a word with `part`.

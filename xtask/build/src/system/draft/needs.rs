@@ -36,6 +36,9 @@ pub struct Needs {
     pub host_packages: BTreeSet<&'static str>,
     /// Programs of the host without which its build stops.
     pub programs: BTreeSet<String>,
+    /// Optional libraries without which some tests are left out, and whether others run all the same.
+    pub for_tests: BTreeSet<Vec<Wanted>>,
+    pub has_plain_tests: bool,
     /// Whether its programs link with libraries of its own that are only ever shared.
     pub shared_libraries: bool,
 }
@@ -139,7 +142,10 @@ impl Needs {
             matches!(wanted, Wanted::Library(name) if
             ["m", "c", "dl", "rt", "pthread", "util", "resolv", "atomic", "stdc++", "gcc", "gomp"].contains(&&**name))
         };
-        let wanted = Vec::from_iter(self.libraries.iter().filter(|it| !it.iter().any(is_of_libc)));
+        let for_tests = self.for_tests.iter().filter(|_| !self.has_plain_tests);
+        let wanted = Vec::from_iter(
+            self.libraries.iter().chain(for_tests).filter(|it| !it.iter().any(is_of_libc)),
+        );
         if wanted.is_empty() && self.programs.is_empty() {
             return Ok(Default::default());
         }

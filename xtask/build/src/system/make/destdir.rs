@@ -7,6 +7,8 @@ use anyhow::{Result, bail, ensure};
 use super::dry_run;
 use crate::system::tree::PREFIX;
 
+/// Its names. Some Makefiles join two of them, so they are tried one at a time.
+const VARIABLES: [&str; 3] = ["DESTDIR", "DSTROOT", "INSTALL_ROOT"];
 const REFUSAL: &str = "the Makefile has no `install` goal that obeys DESTDIR";
 const REMEDY: &str = "say what to ship, as in `files = { \"bin/tool\" = \"out/tool\" }`";
 /// These write to their last operand, unless a flag says otherwise.
@@ -14,9 +16,27 @@ const COPIERS: [&str; 5] = ["install", "cp", "ln", "mv", "rsync"];
 /// These write to every operand.
 const CHANGERS: [&str; 7] = ["mkdir", "rm", "rmdir", "touch", "chmod", "chown", "tee"];
 
-pub fn arguments(staging: &Path) -> [String; 4] {
+/// The arguments with which Make installs below `staging` and nowhere else. `dry_run` gives the
+/// commands for such arguments.
+pub fn find(
+    staging: &Path,
+    scratch: &Path,
+    dry_run: impl Fn(&[String]) -> Result<String>,
+) -> Result<Result<[String; 4]>> {
+    let mut refusals = Vec::new();
+    for variable in VARIABLES {
+        let words = arguments(variable, staging);
+        match check(&dry_run(&words)?, staging, scratch) {
+            Ok(()) => return Ok(Ok(words)),
+            Err(refusal) => refusals.push(refusal),
+        }
+    }
+    Ok(Err(refusals.remove(0)))
+}
+
+pub fn arguments(variable: &str, staging: &Path) -> [String; 4] {
     [
-        format!("DESTDIR={}", staging.display()),
+        format!("{variable}={}", staging.display()),
         format!("PREFIX={PREFIX}"),
         format!("prefix={PREFIX}"),
         "install".to_owned(),
@@ -24,7 +44,7 @@ pub fn arguments(staging: &Path) -> [String; 4] {
 }
 
 /// `scratch` holds the copy of the source, in which any goal may write.
-pub fn check(commands: &str, staging: &Path, scratch: &Path) -> Result<()> {
+fn check(commands: &str, staging: &Path, scratch: &Path) -> Result<()> {
     let staging = staging.to_string_lossy();
     ensure!(commands.contains(&*staging), "{REFUSAL}; {REMEDY}");
     // Few Makefiles quote their paths, so these two may stand in several words.

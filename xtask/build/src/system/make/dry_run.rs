@@ -10,11 +10,14 @@ use anyhow::{Context, Result};
 use model::resolve_inside;
 use sys::files;
 use sys::process::{self, Supervised};
+use tools::packages::apt::index::Wanted;
 use tools::packages::system;
 
 use super::destdir;
 use crate::source::{self, Listing, WorkCopy};
-use crate::system::draft::Request;
+use crate::system::draft::{self, Request};
+
+const COMPILERS: [&str; 2] = ["CC=cc", "CXX=c++"];
 
 #[derive(Default)]
 pub struct DryRun {
@@ -30,35 +33,38 @@ pub struct DryRun {
 
 impl DryRun {
     pub fn of(request: Request) -> Result<DryRun> {
-        Ok(DryRun::read(&DryRun::commands(request, &["CC=cc", "CXX=c++"])?))
+        Ok(DryRun::read(&DryRun::printed(request, &COMPILERS)?.0))
     }
 
     /// Whether the Makefile has an `install` goal that obeys `DESTDIR`.
     pub fn installs(request: Request) -> Result<bool> {
-        const STAGING: &str = "/nonexistent/destdir";
-        let words = ["CC=cc", "CXX=c++"]
-            .map(str::to_owned)
-            .into_iter()
-            .chain(destdir::arguments(Path::new(STAGING)));
-        let words = Vec::from_iter(words);
-        let printed = DryRun::commands(request, &Vec::from_iter(words.iter().map(String::as_str)))?;
-        Ok(destdir::check(&printed, Path::new(STAGING), Path::new(STAGING)).is_ok())
+        let dry_run = |words: &[String]| {
+            let words = COMPILERS.into_iter().chain(words.iter().map(String::as_str));
+            Ok(DryRun::printed(request, &Vec::from_iter(words))?.0)
+        };
+        let staging = Path::new("/nonexistent/destdir");
+        Ok(destdir::find(staging, staging, dry_run)?.is_ok())
     }
 
-    /// The names after `-l` that the build does not make itself. With a compiler that always fails,
-    /// no probe finds a library that this machine happens to have.
-    pub fn foreign_libraries(request: Request) -> Result<BTreeSet<String>> {
-        let printed = DryRun::commands(request, &["CC=false", "CXX=false"])?;
+    /// What follows `-l` and is not the build's own, and what pkg-config complains of. With a compiler
+    /// that always fails, no probe finds a library that this machine happens to have.
+    pub fn foreign_libraries(request: Request) -> Result<Vec<Wanted>> {
+        let (printed, complaints) = DryRun::printed(request, &["CC=false", "CXX=false"])?;
         let links = split(&printed)
             .into_iter()
             .map(|it| it.1)
             .filter(|it| it.contains(&"false".to_owned()));
         let names = links.flatten().filter_map(|word| word.strip_prefix("-l").map(str::to_owned));
-        Ok(names.filter(|name| !printed.contains(&format!("lib{name}."))).collect())
+        let names = names.filter(|name| !printed.contains(&format!("lib{name}.")));
+        // A Makefile silences the question for a library that it can do without.
+        let missed = draft::pattern(r"[Pp]ackage '([\w.+-]+)'.* (?:not )?found");
+        let modules =
+            missed.captures_iter(&complaints).map(|it| Wanted::PkgConfig(it[1].to_owned()));
+        Ok(names.map(Wanted::Library).chain(modules).collect())
     }
 
-    /// Even a dry run can write files, so it gets a copy.
-    fn commands(request: Request, words: &[&str]) -> Result<String> {
+    /// The commands, and the errors. Even a dry run can write files, so it gets a copy.
+    fn printed(request: Request, words: &[&str]) -> Result<(String, String)> {
         process::which("make").with_context(|| {
             format!("make is not on PATH; run `{}`", system::Package::Named("make").remedy())
         })?;
@@ -71,12 +77,12 @@ impl DryRun {
         let mut make = Command::new("make");
         make.args(["--dry-run", "--keep-going", "--"]).args(words);
         make.current_dir(&copy).env("LC_ALL", "C").env("PKG_CONFIG_LIBDIR", "/dev/null");
-        let printed = Supervised::new(&make, Some(Duration::from_secs(60))).capture()?.stdout;
-        let printed = String::from_utf8_lossy(&printed)
+        let done = Supervised::new(&make, Some(Duration::from_secs(60))).capture()?;
+        let printed = String::from_utf8_lossy(&done.stdout)
             .replace(&*copy.to_string_lossy(), ".")
             .replace(&*to.to_string_lossy(), &source::relative(&to, &copy));
         files::remove(&to)?;
-        Ok(printed)
+        Ok((printed, String::from_utf8_lossy(&done.stderr).into_owned()))
     }
 
     fn read(commands: &str) -> DryRun {

@@ -73,12 +73,14 @@ fn offer<const N: usize>(tree: &Tree, make: &mut Command, variables: [(&str, &st
 /// Runs `make install`. Unless it is known to obey `DESTDIR`, a dry run has to show that first, as it
 /// would otherwise write into this machine's own folders.
 pub fn install(tree: &Tree, make: impl Fn() -> Result<Command>, obeys: bool) -> Result<()> {
-    let words = destdir::arguments(&tree.staging());
-    if !obeys {
-        let printed =
-            tree.supervised(make()?.arg("--dry-run").args(&words), None).capture()?.stdout;
-        destdir::check(&String::from_utf8_lossy(&printed), &tree.staging(), &tree.scratch)?;
-    }
+    let dry_run = |words: &[String]| {
+        let printed = tree.supervised(make()?.arg("--dry-run").args(words), None).capture()?.stdout;
+        Ok(String::from_utf8_lossy(&printed).into_owned())
+    };
+    let words = match obeys {
+        true => destdir::arguments("DESTDIR", &tree.staging()),
+        false => destdir::find(&tree.staging(), &tree.scratch, dry_run)??,
+    };
     tree.run(make()?.args(&words))
 }
 

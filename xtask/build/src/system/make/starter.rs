@@ -23,7 +23,7 @@ pub fn guess(request: Request, makefile: &Path) -> Result<Guess> {
         ..Guess::default()
     };
     let linked = DryRun::foreign_libraries(request)?.into_iter();
-    guess.needs.libraries.extend(linked.map(|name| vec![Wanted::Library(name)]));
+    guess.needs.libraries.extend(linked.map(|it| vec![it]));
     let asked = draft::pattern(
         r"(?m)^[^\s#]\w*\s*[+:?]?=.*(?:pkg-config|PKG_CONFIG\)) +(?:--[\w-]+ +)*--libs +([\w.+ -]+)[)`]",
     );

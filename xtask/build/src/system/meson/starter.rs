@@ -72,17 +72,22 @@ impl Walk {
                 ["elif", rest @ ..] => self.branches.next(self.holds(rest), rest),
                 ["else"] => self.branches.next(Some(true), &[]),
                 ["endif"] => self.branches.close(),
+                [call @ ("test" | "subdir"), "(", name, ..]
+                    if self.branches.count() == Some(false)
+                        && (*call == "test" || name.contains("test")) =>
+                {
+                    self.guess.needs.for_tests.extend(self.missed());
+                }
                 _ if self.branches.count() == Some(false) => {}
+                ["test", "(", ..] => self.guess.needs.has_plain_tests = true,
                 ["subdir_done", ..] if self.branches.count() == Some(true) => {
                     return self.branches.close();
                 }
                 ["subdir", "(", below, ")"] if !below.starts_with(['.', '/']) => {
                     self.read(&dir.join(below), depth + 1)
                 }
-                ["error", "(", ..] => {
-                    let condition = self.branches.words().next().unwrap_or_default();
-                    let missed = condition.iter().filter_map(|it| self.sought.get(it));
-                    self.guess.needs.libraries.extend(missed.cloned());
+                ["error", "(", ..] if self.branches.count() == Some(true) => {
+                    self.guess.needs.libraries.extend(self.missed());
                 }
                 _ => self.note(&words, dir),
             }
@@ -121,6 +126,12 @@ impl Walk {
                 self.sought.insert(name.to_string(), wanted);
             }
         }
+    }
+
+    /// The optional libraries that the innermost condition asks about.
+    fn missed(&self) -> Vec<Vec<Wanted>> {
+        let condition = self.branches.words().next().unwrap_or_default();
+        condition.iter().filter_map(|it| self.sought.get(it)).cloned().collect()
     }
 
     fn value(&self, words: &[&str]) -> Option<String> {
