@@ -55,7 +55,22 @@ fn lacked(lines: &[String]) -> Vec<Vec<Wanted>> {
             Some(kinds.iter().map(|kind| kind(name.to_owned())).collect())
         })
     };
-    lines.iter().rev().filter_map(read).collect()
+    lines.iter().rev().filter_map(read).chain(last_probes(lines)).collect()
+}
+
+/// What `configure` did not find just before it gave up, in its own order.
+fn last_probes(lines: &[String]) -> Option<Vec<Wanted>> {
+    let probe = Regex::new(r"^checking for (?:\S+ in -l([\w.+-]+)|([\w./+-]+\.h))\.\.\. no$")
+        .expect("it is ours");
+    let end = lines.iter().rposition(|line| line.starts_with("configure: error:"))?;
+    let wanted = |line: &String| {
+        let found = probe.captures(line)?;
+        let library = found.get(1).map(|it| Wanted::Library(it.as_str().to_owned()));
+        library.or_else(|| Some(Wanted::Header(found.get(2)?.as_str().to_owned())))
+    };
+    let mut probes = Vec::from_iter(lines[..end].iter().rev().map_while(wanted));
+    probes.reverse();
+    (!probes.is_empty()).then_some(probes)
 }
 
 pub fn explain(error: anyhow::Error, build: Build, log: &Path) -> anyhow::Error {
@@ -129,6 +144,14 @@ fn note(Build { settings, target, .. }: Build, wanted: &Wanted, package: &str) -
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_probes_just_before_an_error_count() {
+        let log = "checking for a.h... no\nchecking for b.h... yes\nchecking for f in -lc1... no\n\
+            checking for d.h... no\nconfigure: error: alas";
+        let found = lacked(&Vec::from_iter(log.lines().map(str::to_owned)));
+        assert_eq!(found, [[Wanted::Library("c1".into()), Wanted::Header("d.h".into())]]);
+    }
 
     #[test]
     fn each_tools_complaint_names_what_is_missing() {

@@ -21,7 +21,7 @@ pub fn cmake() -> Project {
     project.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.10)\nproject(Greet VERSION 2.1 LANGUAGES C)\n\
         find_library(MATH m REQUIRED)\nfind_path(OF_THE_HOST zlib.h)\n\
         if(OF_THE_HOST OR CMAKE_CROSSCOMPILING)\n  message(FATAL_ERROR \"not as on the target\")\nendif()\n\
-        add_library(greet SHARED greet.c)\nadd_executable(hello main.c)\nadd_executable(probe probe.c)\n\
+        add_library(greet SHARED greet.c)\nadd_executable(hello main.c)\nadd_executable(probe EXCLUDE_FROM_ALL probe.c)\n\
         target_link_libraries(hello greet ${MATH})\ntarget_link_libraries(probe greet)\n\
         enable_testing()\nadd_test(NAME good COMMAND probe)\nadd_test(NAME \"a.bad+one\" COMMAND probe fail)\n\
         install(TARGETS greet hello)\ninstall(FILES greet.h TYPE INCLUDE)\ninstall(FILES greet.pc DESTINATION lib/pkgconfig)\n");
@@ -41,7 +41,7 @@ pub fn meson() -> Project {
 const MAKEFILE: &str = "VERSION = 2.1\nall: hello\nlibgreet.so: greet.c\n\t$(CC) -shared -fPIC -Wl,-soname,$@ -o $@ greet.c\n\
     hello: main.c libgreet.so\n\t$(CC) -o $@ main.c -L. -lgreet\nprobe: probe.c greet.c\n\t$(CC) -o $@ $^\n\
     check: probe\n\t@./probe && echo 'PASS: good'\n\t@./probe fail || { echo 'FAIL: a.bad+one'; false; }\n\
-    install: all\n\tinstall -Dt $(DESTDIR)$(prefix)/bin hello\n\tinstall -Dt $(DESTDIR)$(prefix)/lib libgreet.so\n\
+    install: all\n\tinstall -sDt $(DESTDIR)$(prefix)/bin hello\n\tinstall -Dt $(DESTDIR)$(prefix)/lib libgreet.so\n\
     \tinstall -m644 -Dt $(DESTDIR)$(prefix)/include greet.h\n\tinstall -m644 -Dt $(DESTDIR)$(prefix)/lib/pkgconfig greet.pc\n";
 
 pub fn make() -> Project {
@@ -53,7 +53,7 @@ pub fn make() -> Project {
 fn configure() -> Project {
     let project = sources();
     let script = "#!/bin/sh\nset -e\n$CC -o conftest probe.c greet.c && ./conftest\n\
-                  { echo \"prefix = ${1#--prefix=}\"; cat Makefile.in; } >Makefile\n";
+                  { echo \"prefix = ${1#--prefix=}\"; echo CC = gcc; cat Makefile.in; } >Makefile\n";
     project
         .write("configure", script)
         .write("Makefile.in", &MAKEFILE.replace("DESTDIR", "DSTROOT"))
@@ -144,6 +144,10 @@ fn a_tests_own_time_limit_allows_for_the_suites_beside_it() {
 #[test]
 fn a_make_project_that_installs_itself_needs_only_init() {
     ships_what_it_installs(make());
+    let by_prefix = make();
+    let filling = "\tsed -i s,/usr/local,$(prefix), $(prefix)/lib/pkgconfig/greet.pc\n";
+    by_prefix.write("Makefile", &(MAKEFILE.replace("$(DESTDIR)", "") + filling));
+    ships_what_it_installs(by_prefix);
 }
 
 #[test]
@@ -279,6 +283,10 @@ fn a_config_sub_that_does_not_know_the_target_is_not_asked() {
                   test $build = riscv64-unknown-linux-gnu\n$CC";
     project.replace("configure", "$CC", asking).write("config.sub", "exit 1\n");
     project.run("init").succeeds();
-    project.replace("Makefile.in", "./probe fail", "./probe");
+    project.replace("configure", "echo CC = gcc;", "").replace(
+        "Makefile.in",
+        "./probe fail",
+        "./probe",
+    );
     project.run("release --target riscv64-gnu").succeeds();
 }

@@ -238,6 +238,24 @@ fn a_configure_that_a_build_cannot_use_is_made_again() {
 }
 
 #[test]
+fn init_turns_off_documents_that_take_a_tool() {
+    let cmake =
+        "option(A_BUILD_DOCS \"\" ON)\nif(A_BUILD_DOCS)\nfind_package(Doxygen REQUIRED)\nendif()\n";
+    let meson = "find_program('doxygen', required: get_option('documentation'))\n";
+    for (file, text, option) in [
+        ("CMakeLists.txt", cmake, "A_BUILD_DOCS=OFF"),
+        ("meson.build", meson, "documentation=disabled"),
+    ] {
+        let project = Project::empty();
+        project
+            .write("meson.options", "option('documentation', type: 'feature', value: 'enabled')");
+        project.write(file, text).run("init").succeeds();
+        let matrix = project.read("matrix.toml");
+        assert!(matrix.contains(option) && !matrix.contains("host-packages"), "{matrix}");
+    }
+}
+
+#[test]
 fn for_ci_alone_there_is_one_workflow_and_no_word_of_releases() {
     let project = Project::tool();
     project.shell("rm matrix.toml").succeeds();

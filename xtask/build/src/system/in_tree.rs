@@ -299,7 +299,7 @@ impl<S: Steps> Recipe for TreeRecipe<S> {
 
     fn suite(&self, built: Built, suite: &Suite, log: &Path) -> Result<Ran> {
         let tree = self.kept_tree(built, log)?;
-        self.steps.stretch_test_limits(&tree, tree.test_patience())?;
+        self.steps.prepare_tests(&tree, tree.test_patience())?;
         match self.own_command(&tree, suite)? {
             Some(command) => tree.test_by_lines(&command, suite),
             None => self.steps.test(&tree, suite),
@@ -308,7 +308,7 @@ impl<S: Steps> Recipe for TreeRecipe<S> {
 
     fn list_tests(&self, built: Built, suite: &Suite, log: &Path) -> Result<Listed> {
         let tree = self.kept_tree(built, log)?;
-        self.steps.stretch_test_limits(&tree, patience(built.build.target))?;
+        self.steps.prepare_tests(&tree, patience(built.build.target))?;
         let (mut tests, unsent) = match self.own_command(&tree, suite)? {
             Some(command) => (vec![suite::as_test(&command)], Vec::new()),
             None => self.steps.list_tests(&tree, suite)?,

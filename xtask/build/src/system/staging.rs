@@ -33,12 +33,27 @@ pub fn gather(staging: &Path, out: &Path) -> Result<()> {
             }
             // libtool's notes name this machine's folders, and distributions drop them too.
             (_, Some("la")) => {}
-            (Err(_), Some("pc")) => files::write(
-                &to,
-                relocatable(&files::read_text(&file).unwrap_or_default(), &place),
-            )?,
+            (Err(_), extension) => {
+                files::copy_entry(&file, &to)?;
+                rewrite(&to, |text| {
+                    // An install step that got the staging folder as its prefix may have written that down.
+                    let text = text.replace(&*staging.to_string_lossy(), "");
+                    if extension == Some("pc") { relocatable(&text, &place) } else { text }
+                })?;
+            }
             _ => files::copy_entry(&file, &to)?,
         }
+    }
+    Ok(())
+}
+
+/// Leaves a file that is no text as it is.
+fn rewrite(file: &Path, change: impl Fn(&str) -> String) -> Result<()> {
+    let Ok(old) = String::from_utf8(fs::read(file)?) else { return Ok(()) };
+    let (new, mode) = (change(&old), fs::metadata(file)?.permissions());
+    if new != old {
+        files::write(file, new)?;
+        fs::set_permissions(file, mode)?;
     }
     Ok(())
 }

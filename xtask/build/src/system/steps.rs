@@ -59,8 +59,8 @@ pub trait Steps: DeserializeOwned + JsonSchema + fmt::Debug + Send + Sync + 'sta
         tree.source.clone()
     }
 
-    /// Multiplies the limits that the project gives single tests, if they lie in the tree.
-    fn stretch_test_limits(&self, _tree: &Tree, _factor: u64) -> Result<()> {
+    /// Comes before any command that runs or lists the tests. A test's own limit is to grow by `factor`.
+    fn prepare_tests(&self, _tree: &Tree, _factor: u64) -> Result<()> {
         Ok(())
     }
 

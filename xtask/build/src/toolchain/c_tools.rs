@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use model::Libc;
-use sys::{files, process};
+use sys::{env, files, process};
 
 use super::assemblers;
 use super::interface::Toolchain;
@@ -81,7 +81,10 @@ impl CTools {
         for (name, body) in scripts.into_iter().chain(others) {
             files::write_script(&tools.path(name), &format!("#!/bin/sh\n{body}\n"))?;
         }
-        files::write_script(&dir.join("ar"), &format!("#!/bin/sh\nexec {} \"$@\"\n", commands.ar))?;
+        // Makefiles call these by their plain names, and so does `install -s`.
+        for name in ["ar", "strip"] {
+            files::copy(&tools.path(name), &dir.join(name))?;
+        }
         // Makefiles and scripts ask for it by its plain names too.
         for path in [tools.path("pkg-config"), dir.join("pkg-config"), dir.join("pkgconf")] {
             tools.packages.write_pkg_config(&build.shop.tools.shelf, &path)?;
@@ -112,6 +115,22 @@ impl CTools {
             ("CROSS_COMPILE", ""),
         ];
         names.map(|(variable, name)| (variable, format!("{}{name}", self.prefix))).to_vec()
+    }
+
+    /// Makes `gcc` and its like the target's too, for a command that [`CTools::offer_to`] has had.
+    pub fn offer_plain_names_to(&self, command: &mut Command) -> Result<()> {
+        let plain = self.dir.join("plain");
+        for name in files::names_in(&self.dir) {
+            if let Some(short) =
+                name.strip_prefix(&self.prefix).filter(|it| !plain.join(it).exists())
+            {
+                files::symlink(&Path::new("..").join(&name), &plain.join(short))?;
+            }
+        }
+        let path = env::set_for(command, "PATH");
+        let dirs = [plain].into_iter().chain(path.iter().flat_map(std::env::split_paths));
+        command.env("PATH", std::env::join_paths(Vec::from_iter(dirs))?);
+        Ok(())
     }
 
     /// Puts the tools on the command's `PATH` and in its environment.

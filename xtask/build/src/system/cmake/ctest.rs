@@ -49,6 +49,10 @@ pub fn stretching(json: &[u8], factor: u64) -> Result<String> {
     Ok(limits.into_iter().map(command).collect())
 }
 
+pub fn lacks_a_program(json: &[u8]) -> Result<bool> {
+    Ok(entries(json)?.iter().any(|it| it.command.is_none()))
+}
+
 fn entries(json: &[u8]) -> Result<Vec<Entry>> {
     Ok(serde_json::from_slice::<Listing>(json).context("cannot read ctest's list")?.tests)
 }

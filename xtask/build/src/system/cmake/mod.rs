@@ -3,6 +3,7 @@
 mod ctest;
 mod starter;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -50,6 +51,32 @@ fn list_as_json(tree: &Tree) -> Result<Vec<u8>> {
     tree.ask(
         command(tree, "ctest")?.arg("--test-dir").arg(tree.objects()).arg("--show-only=json-v1"),
     )
+}
+
+/// Builds those that `EXCLUDE_FROM_ALL` leaves to a target such as `check`.
+fn build_test_programs(tree: &Tree) -> Result<()> {
+    let objects = tree.objects();
+    let shown =
+        tree.ask(command(tree, "ctest")?.arg("--test-dir").arg(&objects).arg("--show-only"))?;
+    let shown = String::from_utf8_lossy(&shown);
+    let ninja = || {
+        let mut ninja = tree.command(tree.tool(Tool::Ninja)?)?;
+        ninja.arg("-C").arg(&objects);
+        anyhow::Ok(ninja)
+    };
+    let targets = String::from_utf8(tree.ask(ninja()?.args(["-t", "targets", "all"]))?)?;
+    let targets =
+        BTreeSet::from_iter(targets.lines().filter_map(|line| Some(line.rsplit_once(": ")?.0)));
+    let missed = shown.lines().filter_map(|line| line.strip_prefix("Could not find executable "));
+    let missed =
+        missed.filter_map(|it| Path::new(it).strip_prefix(&objects).map_or(Some(it), Path::to_str));
+    let wanted = BTreeSet::from_iter(missed.filter(|it| targets.contains(it)));
+    match wanted.is_empty() {
+        true => Ok(()),
+        false => {
+            tree.run(ninja()?.arg(format!("-j{}", tree.build.shop.width)).arg("--").args(wanted))
+        }
+    }
 }
 
 /// As the target's programs run here, this is no cross build, and leaves out nothing.
@@ -185,17 +212,18 @@ impl Steps for CMake {
         tree.objects()
     }
 
-    /// CTest has no option for this, but the last word on a test's limit counts.
-    fn stretch_test_limits(&self, tree: &Tree, factor: u64) -> Result<()> {
+    /// CTest has no option that stretches limits, but the last word on a test's counts.
+    fn prepare_tests(&self, tree: &Tree, factor: u64) -> Result<()> {
         const OURS: &str = "# Tierone's limits\n";
         let top = tree.objects().join("CTestTestfile.cmake");
         let Some(text) = files::read_text(&top) else { return Ok(()) };
         let own = text.split_once(OURS).map_or(&*text, |(own, _)| own);
         files::write(&top, own)?;
-        files::write(
-            &top,
-            format!("{own}{OURS}{}", ctest::stretching(&list_as_json(tree)?, factor)?),
-        )
+        let listed = list_as_json(tree)?;
+        if ctest::lacks_a_program(&listed)? {
+            build_test_programs(tree)?;
+        }
+        files::write(&top, format!("{own}{OURS}{}", ctest::stretching(&listed, factor)?))
     }
 
     fn test(&self, tree: &Tree, suite: &Suite) -> Result<Ran> {

@@ -34,6 +34,8 @@ const DEEPEST: usize = 32;
 #[derive(Default)]
 struct Walk {
     top: PathBuf,
+    /// Of all the build files.
+    text: String,
     guess: Guess,
     branches: Branches,
     /// A variable that is absent is false.
@@ -57,6 +59,7 @@ pub fn guess(request: Request) -> Result<Guess> {
     let (name, version) = draft::project(&text);
     let mut walk = Walk {
         top: dir.to_owned(),
+        text: text.clone(),
         guess: Guess { name, version, ..Guess::default() },
         variables: TRUE_HERE.map(|name| (name.to_owned(), Some(true))).into(),
         modules: draft::files(dir, |name| name.ends_with(".cmake"))?
@@ -68,8 +71,8 @@ pub fn guess(request: Request) -> Result<Guess> {
     walk.read(&dir.join(TOP_FILE), dir, 0);
     let calls = |name: &&str| draft::arguments(&text, name).is_some();
     let mut guess = walk.guess;
-    guess.has_suite = !walk.lacks_tests
-        && ["add_test", "gtest_discover_tests", "catch_discover_tests"].iter().any(calls);
+    let adds_tests = ["add_test", "gtest_discover_tests", "catch_discover_tests"].iter().any(calls);
+    guess.has_suite = !walk.lacks_tests && (adds_tests || guess.needs.has_plain_tests);
     let has_no_twin = |name: &String| {
         commands(&text)
             .iter()
@@ -120,8 +123,7 @@ impl Walk {
                 }
                 _ if self.branches.count() == Some(false) => {}
                 ("add_test", _) => self.guess.needs.has_plain_tests = true,
-                ("add_subdirectory", [below, ..]) if !below.contains('$') => {
-                    let below = dir.join(below);
+                ("add_subdirectory", [below, ..]) if let Some(below) = self.folder(dir, below) => {
                     self.leave_out_if_missing(&below);
                     self.read(&below.join(TOP_FILE), &below, depth + 1);
                 }
@@ -134,7 +136,12 @@ impl Walk {
                         self.read(&file.clone(), dir, depth + 1);
                     }
                 }
-                (name, _) => self.note(name, &words),
+                (name, _) => {
+                    if name == "target_link_libraries" && self.branches.count() == Some(true) {
+                        self.require_imported(&words);
+                    }
+                    self.note(name, &words);
+                }
             }
         }
     }
@@ -147,6 +154,11 @@ impl Walk {
                 if value != Some(true) && draft::switches_tests(name, &self.guess.key(&self.top)) {
                     self.switch_on(name);
                     value = Some(true);
+                } else if value == Some(true)
+                    && draft::switches_documents(name, &self.guess.key(&self.top), &self.text)
+                {
+                    self.guess.leave_out_documents(name, "OFF");
+                    value = Some(false);
                 }
                 self.options.insert(name.to_string());
                 self.variables.insert(name.to_string(), value);
@@ -220,6 +232,24 @@ impl Walk {
                 self.variables.insert(word.to_owned(), Some(true));
             }
         }
+    }
+
+    fn folder(&self, dir: &Path, word: &str) -> Option<PathBuf> {
+        let starts = [
+            ("${CMAKE_CURRENT_SOURCE_DIR}/", dir),
+            ("${PROJECT_SOURCE_DIR}/", &self.top),
+            ("", dir),
+        ];
+        let (rest, start) =
+            starts.into_iter().find_map(|(it, start)| Some((word.strip_prefix(it)?, start)))?;
+        (!rest.contains('$')).then(|| start.join(rest))
+    }
+
+    /// A target such as `PNG::PNG` must exist, even if its package was optional.
+    fn require_imported(&mut self, words: &[&str]) {
+        let packages = words.iter().filter_map(|it| it.split_once("::"));
+        let needed = packages.filter_map(|(package, _)| self.sought.get(&package.to_uppercase()));
+        self.guess.needs.libraries.extend(needed.cloned());
     }
 
     fn switch_on(&mut self, name: &str) {
@@ -362,6 +392,8 @@ mod tests {
                 "",
             ),
             ("find_package(C)\nif(C_FOUND)\nelse()\nmessage(FATAL_ERROR no)\nendif()\n", "C"),
+            ("find_package(D)\ntarget_link_libraries(a D::d)\n", "D"),
+            ("find_package(No)\nif(No_FOUND)\ntarget_link_libraries(a No::no)\nendif()\n", ""),
             ("#[[\nfind_package(No REQUIRED)\n]]\nfind_package(Optional)\r\n", ""),
         ];
         let (mut random, dir) = (fastrand::Rng::with_seed(24), tempfile::tempdir().unwrap());

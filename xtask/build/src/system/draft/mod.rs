@@ -11,6 +11,6 @@ pub use self::guess::{Draft, Guess, Rank, Request};
 pub use self::needs::Needs;
 pub use self::text::{
     arguments, files, is_c, is_own_folder, key, list, pattern, project, smoke_check, string,
-    switches_tests, texts,
+    switches_documents, switches_tests, texts,
 };
 pub use self::version::name_of_folder;

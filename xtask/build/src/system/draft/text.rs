@@ -94,16 +94,25 @@ pub fn is_c(name: &str) -> bool {
 
 /// Whether an option's name says that it turns the tests on, as `FOO_BUILD_TESTS` does.
 pub fn switches_tests(option: &str, project: &str) -> bool {
+    switches(option, project, &["test", "tests", "testing", "unittests"])
+}
+
+/// Whether it turns on documents that take a large tool, which `build_files` name.
+pub fn switches_documents(option: &str, project: &str, build_files: &str) -> bool {
+    switches(option, project, &["doc", "docs", "documentation"])
+        && pattern("(?i)doxygen|sphinx|gtk-?doc|gi-docgen").is_match(build_files)
+}
+
+fn switches(option: &str, project: &str, last_words: &[&str]) -> bool {
     let (option, project) = (option.to_lowercase(), project.to_lowercase());
     let mut parts = Vec::from_iter(option.split(['_', '-']));
     let is_filler = |part: &&str| ["build", "enable", "with", "unit", ""].contains(part);
-    let is_test =
-        parts.pop().is_some_and(|it| ["test", "tests", "testing", "unittests"].contains(&it));
+    let ends_well = parts.pop().is_some_and(|it| last_words.contains(&it));
     let prefix = parts
         .first()
         .filter(|it| !is_filler(it) && !["disable", "no", "skip", "install"].contains(it));
     let is_own = |it: &&&str| parts.len() > 1 && is_filler(&parts[1]) || project.contains(**it);
-    is_test && parts[prefix.filter(is_own).iter().count()..].iter().all(is_filler)
+    ends_well && parts[prefix.filter(is_own).iter().count()..].iter().all(is_filler)
 }
 
 pub fn pattern(text: &str) -> regex_lite::Regex {

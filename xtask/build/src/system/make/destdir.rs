@@ -22,10 +22,11 @@ pub fn find(
     staging: &Path,
     scratch: &Path,
     dry_run: impl Fn(&[String]) -> Result<String>,
-) -> Result<Result<[String; 4]>> {
+) -> Result<Result<Vec<String>>> {
     let mut refusals = Vec::new();
-    for variable in VARIABLES {
-        let words = arguments(variable, staging);
+    // A Makefile that knows none of them may still follow its prefix.
+    let by_prefix = arguments_with(None, &format!("{}{PREFIX}", staging.display()));
+    for words in VARIABLES.map(|it| arguments(it, staging)).into_iter().chain([by_prefix]) {
         match check(&dry_run(&words)?, staging, scratch) {
             Ok(()) => return Ok(Ok(words)),
             Err(refusal) => refusals.push(refusal),
@@ -34,13 +35,13 @@ pub fn find(
     Ok(Err(refusals.remove(0)))
 }
 
-pub fn arguments(variable: &str, staging: &Path) -> [String; 4] {
-    [
-        format!("{variable}={}", staging.display()),
-        format!("PREFIX={PREFIX}"),
-        format!("prefix={PREFIX}"),
-        "install".to_owned(),
-    ]
+pub fn arguments(variable: &str, staging: &Path) -> Vec<String> {
+    arguments_with(Some(format!("{variable}={}", staging.display())), PREFIX)
+}
+
+fn arguments_with(staging: Option<String>, prefix: &str) -> Vec<String> {
+    let rest = [format!("PREFIX={prefix}"), format!("prefix={prefix}"), "install".to_owned()];
+    staging.into_iter().chain(rest).collect()
 }
 
 /// `scratch` holds the copy of the source, in which any goal may write.

@@ -34,7 +34,7 @@ pub fn guess(request: Request) -> Result<Guess> {
         .iter()
         .find_map(|it| files::read_text(&dir.join(it)));
     for words in statements(&options.unwrap_or_default()) {
-        walk.declare(&words, dir);
+        walk.declare(&words, dir, &text);
     }
     walk.read(dir, 0);
     let mut guess = walk.guess;
@@ -48,7 +48,7 @@ pub fn guess(request: Request) -> Result<Guess> {
 }
 
 impl Walk {
-    fn declare(&mut self, words: &[&str], dir: &Path) {
+    fn declare(&mut self, words: &[&str], dir: &Path, build_files: &str) {
         let ["option", "(", name, ..] = words else { return };
         let (off, on) = match argument(words, "type") {
             Some(["boolean"]) => ("false", "true"),
@@ -60,6 +60,10 @@ impl Walk {
         if value == off && draft::switches_tests(name, &self.guess.key(dir)) {
             self.guess.options.push(format!("-D{name}={on}"));
             value = on;
+        } else if value == on && draft::switches_documents(name, &self.guess.key(dir), build_files)
+        {
+            self.guess.leave_out_documents(name, off);
+            value = off;
         }
         self.values.insert(format!("option {name}"), value.to_owned());
     }
