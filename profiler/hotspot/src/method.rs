@@ -150,8 +150,8 @@ impl Vm {
 
     /// Each link from a method to its names. After an unloading, a class of the same shape often
     /// gets the same addresses, and so may its symbols. A symbol's first word, which has a random
-    /// hash, tells them apart.
-    pub(crate) fn witnesses(&self, memory: &impl Memory, method: u64) -> Option<[u64; 8]> {
+    /// hash, tells them apart. That has only 16 bits, so the end of the class's name counts too.
+    pub(crate) fn witnesses(&self, memory: &impl Memory, method: u64) -> Option<[u64; 9]> {
         let fields = &self.layout.methods;
         let Names { const_method, pool, class, name } = self.names(memory, method)?;
         let (index, holder) = (const_method.plus(fields.name_index), pool.plus(fields.pool_holder));
@@ -164,6 +164,9 @@ impl Vm {
             holder,
             memory.u64(holder)?.plus(fields.class_name),
             class,
+            class
+                .plus(fields.symbol_body)
+                .plus(memory.u16(class.plus(fields.symbol_length))?.saturating_sub(1).into()),
         ])
     }
 

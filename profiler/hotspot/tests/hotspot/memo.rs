@@ -6,7 +6,7 @@ use tierone_hotspot::{Frame, Start, Vm};
 use tierone_unwind::{Cursor, Flow, Machine, Memory, Registers};
 
 use crate::JVMS;
-use crate::recording::{Image, Recording, describe, walker};
+use crate::recording::{Image, LINE, Recording, describe, walker};
 
 struct Counted<'a>(&'a Image, Cell<u64>);
 
@@ -43,6 +43,39 @@ fn earlier_samples_do_not_change_later_stacks() {
             let walker = walker(recording.cpu, vm, memory, &sample.native);
             assert_eq!(describe(&walker, &sample.registers, sample.thread), sample.stack, "{jvm}");
         });
+    }
+}
+
+/// A generated class may get all the addresses of an unloaded one, and by chance its name's hash.
+#[test]
+fn a_class_whose_name_ends_otherwise_is_another() {
+    for jvm in JVMS {
+        let (recording, mut renamed) = (Recording::load(jvm), 0);
+        recording.for_each(|sample, vm, memory| {
+            let stack = |memory: &Image| {
+                describe(
+                    &walker(recording.cpu, vm, memory, &sample.native),
+                    &sample.registers,
+                    sample.thread,
+                )
+            };
+            let methods = sample.stack.lines().filter_map(|it| it.strip_prefix("Interpreted "));
+            let mut classes = methods.filter_map(|it| Some(it.rsplit_once('.')?.0));
+            let class = classes.find(|it| it.len() > 10 && !it.contains('.'));
+            let Some(class) = class.filter(|_| renamed == 0) else { return };
+            stack(memory);
+            let (mut changed, mut text) = (memory.clone(), vec![0; class.len()]);
+            let bytes = memory.0.iter().flat_map(|(line, bytes)| bytes.iter().zip(line * LINE..));
+            for (_, at) in bytes.filter(|(byte, _)| **byte == class.as_bytes()[0]) {
+                if memory.read(at, &mut text).is_some() && text == class.as_bytes() {
+                    changed.write(at + class.len() as u64 - 1, b"#");
+                }
+            }
+            let new = format!("Interpreted {}#.", &class[..class.len() - 1]);
+            assert!(stack(&changed).contains(&new), "{jvm}: {class}");
+            renamed += 1;
+        });
+        assert!(renamed > 0, "{jvm}");
     }
 }
 
