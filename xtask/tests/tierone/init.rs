@@ -239,8 +239,7 @@ fn a_configure_that_a_build_cannot_use_is_made_again() {
 
 #[test]
 fn init_turns_off_documents_that_take_a_tool() {
-    let cmake =
-        "option(A_BUILD_DOCS \"\" ON)\nif(A_BUILD_DOCS)\nfind_package(Doxygen REQUIRED)\nendif()\n";
+    let cmake = "option(A_DOC \"\" ON)\noption(A_BUILD_DOCS \"\" ON)\nif(A_BUILD_DOCS)\nfind_package(Doxygen REQUIRED)\nendif()\n";
     let meson = "find_program('doxygen', required: get_option('documentation'))\n";
     for (file, text, option) in [
         ("CMakeLists.txt", cmake, "A_BUILD_DOCS=OFF"),
@@ -251,7 +250,10 @@ fn init_turns_off_documents_that_take_a_tool() {
             .write("meson.options", "option('documentation', type: 'feature', value: 'enabled')");
         project.write(file, text).run("init").succeeds();
         let matrix = project.read("matrix.toml");
-        assert!(matrix.contains(option) && !matrix.contains("host-packages"), "{matrix}");
+        assert!(
+            matrix.contains(&format!("[\"-D{option}\"]")) && !matrix.contains("host-packages"),
+            "{matrix}"
+        );
     }
 }
 

@@ -34,8 +34,7 @@ const DEEPEST: usize = 32;
 #[derive(Default)]
 struct Walk {
     top: PathBuf,
-    /// Of all the build files.
-    text: String,
+
     guess: Guess,
     branches: Branches,
     /// A variable that is absent is false.
@@ -59,7 +58,7 @@ pub fn guess(request: Request) -> Result<Guess> {
     let (name, version) = draft::project(&text);
     let mut walk = Walk {
         top: dir.to_owned(),
-        text: text.clone(),
+
         guess: Guess { name, version, ..Guess::default() },
         variables: TRUE_HERE.map(|name| (name.to_owned(), Some(true))).into(),
         modules: draft::files(dir, |name| name.ends_with(".cmake"))?
@@ -154,11 +153,6 @@ impl Walk {
                 if value != Some(true) && draft::switches_tests(name, &self.guess.key(&self.top)) {
                     self.switch_on(name);
                     value = Some(true);
-                } else if value == Some(true)
-                    && draft::switches_documents(name, &self.guess.key(&self.top), &self.text)
-                {
-                    self.guess.leave_out_documents(name, "OFF");
-                    value = Some(false);
                 }
                 self.options.insert(name.to_string());
                 self.variables.insert(name.to_string(), value);
@@ -199,9 +193,10 @@ impl Walk {
                 self.always_linked.extend(libraries.iter().map(ToString::to_string));
             }
             ("find_program", [_, "NAMES", name, ..] | [_, name, ..])
+            | ("find_package", [name @ "Doxygen", ..])
                 if words.contains(&"REQUIRED") && self.branches.count() == Some(true) =>
             {
-                self.guess.needs.add_program(&self.top, name);
+                self.require_program(name);
             }
             ("fetchcontent_declare", [name, ..]) => {
                 self.guess
@@ -250,6 +245,16 @@ impl Walk {
         let packages = words.iter().filter_map(|it| it.split_once("::"));
         let needed = packages.filter_map(|(package, _)| self.sought.get(&package.to_uppercase()));
         self.guess.needs.libraries.extend(needed.cloned());
+    }
+
+    fn require_program(&mut self, name: &str) {
+        let project = self.guess.key(&self.top);
+        let is_switch =
+            |it: &&String| self.options.contains(*it) && draft::switches_documents(it, &project);
+        match self.branches.words().flatten().find(is_switch) {
+            Some(option) => self.guess.leave_out_documents(option, "OFF"),
+            None => self.guess.needs.add_program(&self.top, &name.to_lowercase()),
+        }
     }
 
     fn switch_on(&mut self, name: &str) {

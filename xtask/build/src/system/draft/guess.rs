@@ -69,11 +69,15 @@ impl Guess {
         key(self.name.as_ref().filter(|it| !is_library(it)).unwrap_or(&folder))
     }
 
-    /// Turns off the option `name`, for which `off` is the word.
+    /// Turns off the option `name`, for which `off` is the word, rather than bring the tool that it asks for.
     pub fn leave_out_documents(&mut self, name: &str, off: &str) {
-        self.options.push(format!("-D{name}={off}"));
-        self.remarks
-            .push(format!("{name} is off, as the documents take tools that the programs do not."));
+        let option = format!("-D{name}={off}");
+        if !self.options.contains(&option) {
+            self.options.push(option);
+            self.remarks.push(format!(
+                "{name} is off, as the documents take tools that the programs do not."
+            ));
+        }
     }
 
     /// `system` is the key of the build system's table.

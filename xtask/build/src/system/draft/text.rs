@@ -97,10 +97,8 @@ pub fn switches_tests(option: &str, project: &str) -> bool {
     switches(option, project, &["test", "tests", "testing", "unittests"])
 }
 
-/// Whether it turns on documents that take a large tool, which `build_files` name.
-pub fn switches_documents(option: &str, project: &str, build_files: &str) -> bool {
+pub fn switches_documents(option: &str, project: &str) -> bool {
     switches(option, project, &["doc", "docs", "documentation"])
-        && pattern("(?i)doxygen|sphinx|gtk-?doc|gi-docgen").is_match(build_files)
 }
 
 fn switches(option: &str, project: &str, last_words: &[&str]) -> bool {

@@ -34,7 +34,7 @@ pub fn guess(request: Request) -> Result<Guess> {
         .iter()
         .find_map(|it| files::read_text(&dir.join(it)));
     for words in statements(&options.unwrap_or_default()) {
-        walk.declare(&words, dir, &text);
+        walk.declare(&words, dir);
     }
     walk.read(dir, 0);
     let mut guess = walk.guess;
@@ -48,7 +48,7 @@ pub fn guess(request: Request) -> Result<Guess> {
 }
 
 impl Walk {
-    fn declare(&mut self, words: &[&str], dir: &Path, build_files: &str) {
+    fn declare(&mut self, words: &[&str], dir: &Path) {
         let ["option", "(", name, ..] = words else { return };
         let (off, on) = match argument(words, "type") {
             Some(["boolean"]) => ("false", "true"),
@@ -60,10 +60,6 @@ impl Walk {
         if value == off && draft::switches_tests(name, &self.guess.key(dir)) {
             self.guess.options.push(format!("-D{name}={on}"));
             value = on;
-        } else if value == on && draft::switches_documents(name, &self.guess.key(dir), build_files)
-        {
-            self.guess.leave_out_documents(name, off);
-            value = off;
         }
         self.values.insert(format!("option {name}"), value.to_owned());
     }
@@ -119,7 +115,7 @@ impl Walk {
                 ["find_program", "(", name, ..]
                     if self.branches.count() == Some(true) && is_required() =>
                 {
-                    self.guess.needs.add_program(dir, name);
+                    self.require_program(dir, name, call);
                     continue;
                 }
                 _ => continue,
@@ -129,6 +125,21 @@ impl Walk {
             } else if let [name, "=", ..] = words {
                 self.sought.insert(name.to_string(), wanted);
             }
+        }
+    }
+
+    fn require_program(&mut self, dir: &Path, name: &str, call: &[&str]) {
+        let project = self.guess.key(dir);
+        let around = self.branches.words().flatten().map(String::as_str);
+        let mut switches =
+            around.chain(call.iter().copied()).filter(|it| draft::switches_documents(it, &project));
+        let found = switches
+            .find_map(|option| Some((option, self.values.get(&format!("option {option}"))?)));
+        match found {
+            Some((option, on)) => self
+                .guess
+                .leave_out_documents(option, if on == "true" { "false" } else { "disabled" }),
+            None => self.guess.needs.add_program(dir, name),
         }
     }
 
