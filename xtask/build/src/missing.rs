@@ -58,7 +58,7 @@ fn lacked(lines: &[String]) -> Vec<Vec<Wanted>> {
     lines.iter().rev().filter_map(read).chain(last_probes(lines)).collect()
 }
 
-/// What `configure` did not find just before it gave up, in its own order.
+/// What `configure` did not find just before it gave up, in its own order, and what it then names.
 fn last_probes(lines: &[String]) -> Option<Vec<Wanted>> {
     let probe = Regex::new(r"^checking for (?:\S+ in -l([\w.+-]+)|([\w./+-]+\.h))\.\.\. no$")
         .expect("it is ours");
@@ -70,6 +70,8 @@ fn last_probes(lines: &[String]) -> Option<Vec<Wanted>> {
     };
     let mut probes = Vec::from_iter(lines[..end].iter().rev().map_while(wanted));
     probes.reverse();
+    let named = Regex::new(r"\blib(\w\w+)").expect("it is ours");
+    probes.extend(named.captures_iter(&lines[end]).map(|it| Wanted::Library(it[1].to_owned())));
     (!probes.is_empty()).then_some(probes)
 }
 
@@ -116,6 +118,14 @@ fn remedies(build: Build, lines: &[String]) -> BTreeSet<String> {
         };
         return [format!("zig lacks this flag; {remedy}")].into();
     }
+    let refusal = Regex::new(
+        r" error: .*\[-W(implicit-function-declaration|implicit-int|int-conversion|incompatible-(?:function-)?pointer-types)\]",
+    );
+    let refusal = refusal.expect("it is ours");
+    if let Some(found) = lines.iter().find_map(|line| refusal.captures(line)) {
+        let flag = &found[1];
+        return [format!("older compilers only warn of this; correct the code, or add \"-Wno-error={flag}\" to `cflags`")].into();
+    }
     let lacked = lacked(lines);
     let index = (!lacked.is_empty()).then(|| Index::get(&build.shop.tools.shelf.cache));
     let Some(Ok(index)) = index else { return BTreeSet::new() };
@@ -148,9 +158,16 @@ mod tests {
     #[test]
     fn only_the_probes_just_before_an_error_count() {
         let log = "checking for a.h... no\nchecking for b.h... yes\nchecking for f in -lc1... no\n\
-            checking for d.h... no\nconfigure: error: alas";
+            checking for d.h... no\nconfigure: error: not in libc or libmd";
         let found = lacked(&Vec::from_iter(log.lines().map(str::to_owned)));
-        assert_eq!(found, [[Wanted::Library("c1".into()), Wanted::Header("d.h".into())]]);
+        assert_eq!(
+            found,
+            [[
+                Wanted::Library("c1".into()),
+                Wanted::Header("d.h".into()),
+                Wanted::Library("md".into())
+            ]]
+        );
     }
 
     #[test]

@@ -181,3 +181,13 @@ fn a_failed_suite_names_the_program_or_the_submodule_that_it_lacks() {
     let failed = failed.exits(1).says("`host-packages = [\"ragel\"]`");
     assert!(!failed.says("the submodule tool/cases is empty").stderr.contains("submodule unused"));
 }
+
+#[test]
+fn code_that_only_older_compilers_take_gets_the_flag() {
+    let project = tool(DEBIAN);
+    project.append("tool/main.c", "int *old(long *number) { return number; }\n");
+    let flag = "\"-Wno-error=incompatible-pointer-types\"";
+    project.release_native().exits(1).says(&format!("add {flag} to `cflags`"));
+    project.replace("matrix.toml", DEBIAN, &format!("{DEBIAN}\ncflags = [{flag}]"));
+    project.release_native().succeeds();
+}

@@ -1,8 +1,29 @@
-//! The libraries without which a `configure.ac` stops.
+//! The libraries and macros that a `configure.ac` cannot do without.
 
 use tools::packages::apt::index::Wanted;
 
 use crate::system::draft;
+
+/// Macros that the autotools themselves lack, and Debian's packages for them.
+const MACROS: [(&str, &[&str]); 5] = [
+    ("AM_GNU_GETTEXT", &["autopoint", "gettext"]),
+    ("AM_ICONV", &["gettext"]),
+    (r"AX_\w+", &["autoconf-archive"]),
+    (r"(?:AC_(?:LIB)?)?LTDL_\w+", &["libltdl-dev"]),
+    ("XORG_MACROS_VERSION", &["xutils-dev"]),
+];
+
+/// The packages for the macros of `script` that `own_macros` does not define.
+pub fn macro_packages(script: &str, own_macros: &str) -> Vec<&'static str> {
+    let is_own =
+        |name: &str| [script, own_macros].iter().any(|it| it.contains(&format!("DEFUN([{name}]")));
+    // `autoreconf` calls `autopoint` even for a project that has gettext's macros.
+    let is_lacked = |name: &str| name == MACROS[0].0 || !is_own(name);
+    let is_used = |pattern: &str| {
+        draft::pattern(&format!(r"\b{pattern}")).find_iter(script).any(|it| is_lacked(it.as_str()))
+    };
+    MACROS.iter().filter(|it| is_used(it.0)).flat_map(|it| it.1).copied().collect()
+}
 
 /// A check that is not indented is hardly ever under a condition.
 pub fn required(script: &str) -> Vec<Wanted> {
@@ -59,6 +80,13 @@ fn arguments(text: &str) -> Vec<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_macro_takes_a_package_unless_the_project_has_it() {
+        let script = "AX_PTHREAD\nAC_LIBLTDL_INSTALLABLE\nMAX_SIZE=1\n";
+        assert_eq!(macro_packages(script, ""), ["autoconf-archive", "libltdl-dev"]);
+        assert_eq!(macro_packages(script, "AC_DEFUN([AX_PTHREAD], [])"), ["libltdl-dev"]);
+    }
 
     #[test]
     fn a_check_counts_if_its_failure_stops_the_script() {

@@ -171,13 +171,8 @@ impl Steps for Autotools {
             (Listing::of(&request.top.canonicalize()?, &[])?, dir.canonicalize()?);
         if needs_bootstrap(|name| listing.holds(&real.join(name))) {
             needs.host_packages.extend(BOOTSTRAP_PACKAGES);
-            needs.host_packages.extend(
-                script
-                    .contains("AM_GNU_GETTEXT")
-                    .then_some(["autopoint", "gettext"])
-                    .into_iter()
-                    .flatten(),
-            );
+            let own_macros = draft::texts(dir, |name| name.ends_with(".m4"))?;
+            needs.host_packages.extend(checks::macro_packages(script, &own_macros));
         }
         Ok(guess)
     }
