@@ -203,7 +203,9 @@ fn init_looks_below_the_top_and_says_when_it_cannot_choose() {
         .write("code/two/Makefile", "")
         .write("doc/Makefile", "");
     project.run("init").exits(2).says("such as code/one, code/two");
-    project.shell("mv code/one code/src").succeeds();
+    project.shell("mv code/one code/src && git init -q code").succeeds();
+    project.run("init").exits(2).says("such as code/src");
+    project.shell("rm -r code/.git").succeeds();
     project.write("code/shared.h", "").write("code/src/main.c", "int main(void) { return 0; }\n");
     project.run("init").succeeds();
     assert!(project.read("matrix.toml").contains("make = { dir = \"code/src\" }"));

@@ -60,13 +60,7 @@ impl Listing {
             listing.top = dir.to_owned();
             listing.repositories.clear();
             listing.add_folder(dir, Standing::default())?;
-            let output = dir.join(files::RELEASE_FOLDER);
-            let is_own =
-                |file: &PathBuf| generated.iter().all(|it| *it == output || !file.starts_with(it));
-            let own = if output.is_symlink() { Vec::new() } else { files::beside_release(&output) };
-            listing
-                .files
-                .extend(own.into_iter().filter(is_own).map(|file| (file, Standing::default())));
+            listing.add_own_files_in(&dir.join(files::RELEASE_FOLDER));
         }
         Ok(listing)
     }
@@ -177,6 +171,15 @@ impl Listing {
             }
         }
         Ok(())
+    }
+
+    /// Without git, only the ledger tells a project's files in `output` from a release's.
+    fn add_own_files_in(&mut self, output: &Path) {
+        let is_own =
+            |file: &PathBuf| self.generated.iter().all(|it| it == output || !file.starts_with(it));
+        let own = files::beside_release(output).into_iter().filter(is_own);
+        self.files
+            .extend(own.filter(|_| !output.is_symlink()).map(|file| (file, Standing::default())));
     }
 
     /// Declines what lies in a folder that builds or releases fill.

@@ -20,7 +20,9 @@ pub fn first_products(systems: &[&dyn BuildSystem], request: Request) -> Result<
         return Ok(text);
     }
     let folders = marked_folders(systems, request.top);
+    // A repository of its own is a project of its own.
     if let [dir] = &likeliest(&folders, request.top)[..]
+        && !dir.ancestors().take_while(|it| *it != request.top).any(|it| it.join(".git").exists())
         && let Some(text) = in_folder(systems, Request { dir, ..request })?
     {
         return Ok(text);

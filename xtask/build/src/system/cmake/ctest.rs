@@ -9,6 +9,8 @@ use serde_json::Value;
 use model::manifest::{Outcome, TestRecord};
 use model::suite::{Expectations, Test};
 
+use super::script;
+
 #[derive(Deserialize)]
 struct Listing {
     tests: Vec<Entry>,
@@ -42,7 +44,7 @@ pub fn stretching(json: &[u8], factor: u64) -> Result<String> {
     let command = |(name, limit): (String, f64)| {
         format!(
             "set_tests_properties({} PROPERTIES TIMEOUT {})\n",
-            super::quoted(&name),
+            script::quoted(&name),
             limit * factor as f64
         )
     };

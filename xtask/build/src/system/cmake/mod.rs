@@ -1,6 +1,7 @@
 //! CMake: the table `cmake`.
 
 mod ctest;
+mod script;
 mod starter;
 
 use std::collections::BTreeSet;
@@ -8,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-
+use fs_err as fs;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -41,12 +42,6 @@ fn command(tree: &Tree, name: &str) -> Result<Command> {
     Ok(command)
 }
 
-/// An argument that CMake takes as it stands.
-fn quoted(text: &str) -> String {
-    let fence = "=".repeat(text.matches('=').count() + 1);
-    format!("[{fence}[{text}]{fence}]")
-}
-
 fn list_as_json(tree: &Tree) -> Result<Vec<u8>> {
     tree.ask(
         command(tree, "ctest")?.arg("--test-dir").arg(tree.objects()).arg("--show-only=json-v1"),
@@ -71,17 +66,18 @@ fn build_test_programs(tree: &Tree) -> Result<()> {
     let missed =
         missed.filter_map(|it| Path::new(it).strip_prefix(&objects).map_or(Some(it), Path::to_str));
     let wanted = BTreeSet::from_iter(missed.filter(|it| targets.contains(it)));
-    match wanted.is_empty() {
-        true => Ok(()),
-        false => {
-            tree.run(ninja()?.arg(format!("-j{}", tree.build.shop.width)).arg("--").args(wanted))
-        }
+    if !wanted.is_empty() {
+        let mut ninja = ninja()?;
+        ninja.arg(format!("-j{}", tree.build.shop.width)).args(["-k0", "--"]).args(wanted);
+        // The test of a program that does not compile fails by itself, unless it is left out.
+        let _ = tree.run(&ninja);
     }
+    Ok(())
 }
 
 /// As the target's programs run here, this is no cross build, and leaves out nothing.
 fn write_toolchain(tree: &Tree) -> Result<()> {
-    let quoted = |path: &Path| quoted(&path.to_string_lossy());
+    let quoted = |path: &Path| script::quoted(&path.to_string_lossy());
     let own = [libc_root(tree)?, tree.scratch.clone()];
     let roots = tree.build.uses.iter().map(PathBuf::as_path).chain(tree.c_tools.root());
     let roots = Vec::from_iter(roots.chain(own.iter().map(PathBuf::as_path)).map(quoted)).join(" ");
@@ -216,7 +212,7 @@ impl Steps for CMake {
     fn prepare_tests(&self, tree: &Tree, factor: u64) -> Result<()> {
         const OURS: &str = "# Tierone's limits\n";
         let top = tree.objects().join("CTestTestfile.cmake");
-        let Some(text) = files::read_text(&top) else { return Ok(()) };
+        let Ok(text) = fs::read_to_string(&top) else { return Ok(()) };
         let own = text.split_once(OURS).map_or(&*text, |(own, _)| own);
         files::write(&top, own)?;
         let listed = list_as_json(tree)?;

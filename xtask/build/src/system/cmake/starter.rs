@@ -8,6 +8,7 @@ use anyhow::Result;
 use sys::files;
 use tools::packages::apt::index::Wanted;
 
+use super::script::{commands, constant};
 use crate::system::draft::{self, Branches, Guess, Request};
 
 const TOP_FILE: &str = "CMakeLists.txt";
@@ -34,7 +35,6 @@ const DEEPEST: usize = 32;
 #[derive(Default)]
 struct Walk {
     top: PathBuf,
-
     guess: Guess,
     branches: Branches,
     /// A variable that is absent is false.
@@ -58,7 +58,6 @@ pub fn guess(request: Request) -> Result<Guess> {
     let (name, version) = draft::project(&text);
     let mut walk = Walk {
         top: dir.to_owned(),
-
         guess: Guess { name, version, ..Guess::default() },
         variables: TRUE_HERE.map(|name| (name.to_owned(), Some(true))).into(),
         modules: draft::files(dir, |name| name.ends_with(".cmake"))?
@@ -88,14 +87,6 @@ pub fn guess(request: Request) -> Result<Guess> {
     guess.has_nothing_to_install = !calls(&"install");
     guess.needs.add_generators(dir, &text)?;
     Ok(guess)
-}
-
-fn constant(word: &str) -> Option<bool> {
-    match word.to_uppercase().as_str() {
-        "ON" | "TRUE" | "YES" | "1" => Some(true),
-        "OFF" | "FALSE" | "NO" | "0" | "" => Some(false),
-        _ => None,
-    }
 }
 
 impl Walk {
@@ -325,23 +316,6 @@ impl Walk {
             _ => None,
         })
     }
-}
-
-/// Each command's name and words, without their quotes. Inner brackets are words of their own.
-fn commands(text: &str) -> Vec<(&str, Vec<&str>)> {
-    let token =
-        draft::pattern(r##"(?s)#\[=*\[.*?\]=*\]|#[^\n]*|"(?:\\.|[^"\\])*"|[()]|[^\s()#"]+"##);
-    let (mut all, mut name, mut depth) = (Vec::<(&str, Vec<&str>)>::new(), "", 0_usize);
-    for word in token.find_iter(text).map(|it| it.as_str()).filter(|it| !it.starts_with('#')) {
-        depth = depth.saturating_sub(usize::from(word == ")"));
-        match all.last_mut() {
-            Some((_, words)) if depth > 0 => words.push(word.trim_matches('"')),
-            _ if word == "(" => all.push((name, Vec::new())),
-            _ => name = word,
-        }
-        depth += usize::from(word == "(");
-    }
-    all
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-use super::dry_run;
+use super::printed;
 use crate::system::tree::PREFIX;
 
 /// Its names. Some Makefiles join two of them, so they are tried one at a time.
@@ -54,7 +54,7 @@ fn check(commands: &str, staging: &Path, scratch: &Path) -> Result<()> {
     let is_of_host = |path: &&str| {
         path.starts_with('/') && !["/dev/", "/tmp/"].iter().any(|it| path.starts_with(it))
     };
-    for (_, words) in dry_run::split(&commands) {
+    for (_, words) in printed::split(&commands) {
         if let Some(path) = written(&words).into_iter().find(is_of_host) {
             bail!("{REFUSAL}, as it would write to {path}; {REMEDY}");
         }

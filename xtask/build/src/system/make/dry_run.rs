@@ -14,6 +14,7 @@ use tools::packages::apt::index::Wanted;
 use tools::packages::system;
 
 use super::destdir;
+use super::printed::split;
 use crate::source::{self, Listing, WorkCopy};
 use crate::system::draft::{self, Request};
 
@@ -120,22 +121,6 @@ impl DryRun {
         }
         run
     }
-}
-
-/// The words of each command, with the folder that it runs in.
-pub(super) fn split(commands: &str) -> Vec<(PathBuf, Vec<String>)> {
-    let (mut folders, mut all) = (vec![PathBuf::new()], Vec::new());
-    for line in commands.replace("\\\n", " ").lines() {
-        if let Some((_, folder)) = line.split_once(": Entering directory '") {
-            folders.push(folder.trim_end_matches('\'').into());
-        } else if line.contains(": Leaving directory '") && folders.len() > 1 {
-            folders.pop();
-        }
-        for words in line.split([';', '&', '|']).filter_map(shlex::split) {
-            all.push((folders[folders.len() - 1].clone(), words));
-        }
-    }
-    all
 }
 
 #[cfg(test)]

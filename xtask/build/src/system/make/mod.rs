@@ -2,6 +2,7 @@
 
 mod destdir;
 mod dry_run;
+mod printed;
 mod starter;
 
 use std::collections::BTreeMap;
@@ -15,7 +16,7 @@ use serde::Deserialize;
 use model::manifest::TestRecord;
 use model::suite::{Ran, Suite, Test};
 use model::{Text, Tool};
-use sys::files;
+use sys::{env, files};
 
 use super::draft::{Guess, Request};
 use super::steps::Steps;
@@ -52,22 +53,18 @@ fn with_compilers(tree: &Tree) -> Result<Command> {
     let mut make = command(tree)?;
     make.args(ours.iter().map(|(name, value)| format!("{name}={value}")));
     // Go is the one compiler that `CC` does not aim.
-    offer(tree, &mut make, [("GOARCH", tree.build.target.arch.row().oci), ("CGO_ENABLED", "1")]);
+    if !tree.build.settings.env.contains_key("GOARCH") {
+        make.env("GOARCH", tree.build.target.arch.row().oci);
+    }
     Ok(make)
 }
 
-/// As [`with_compilers`], for what ships. Tests may need their real paths.
+/// As [`with_compilers`], for what ships. Go's tests may need their real paths.
 fn for_shipping(tree: &Tree) -> Result<Command> {
     let mut make = with_compilers(tree)?;
-    offer(tree, &mut make, [("GOFLAGS", "-trimpath")]);
+    let own = tree.build.settings.env.get("GOFLAGS").map(String::as_str).or(env::text("GOFLAGS"));
+    make.env("GOFLAGS", format!("-trimpath {}", own.unwrap_or_default()));
     Ok(make)
-}
-
-/// Sets the variables that the product's `env` does not.
-fn offer<const N: usize>(tree: &Tree, make: &mut Command, variables: [(&str, &str); N]) {
-    make.envs(
-        variables.into_iter().filter(|(name, _)| !tree.build.settings.env.contains_key(*name)),
-    );
 }
 
 /// Runs `make install`. Unless it is known to obey `DESTDIR`, a dry run has to show that first, as it
