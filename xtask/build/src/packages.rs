@@ -50,6 +50,14 @@ impl Packages {
         self.programs.as_ref().map(|programs| &*programs.path)
     }
 
+    /// The host's program for which `script`, of the same name, is to stand.
+    pub fn behind(&self, script: &Path) -> Option<PathBuf> {
+        let name = script.file_name()?.to_str()?;
+        let packaged = self.programs().map(|it| it.join(name)).filter(|it| it.exists());
+        // In the shell of `tierone run`, PATH leads to the script itself.
+        packaged.or_else(|| process::which(name)).filter(|it| it != script)
+    }
+
     /// The folder in which the host's packages keep source code.
     pub fn sources(&self) -> Option<PathBuf> {
         self.programs().map(host_packages::sources)

@@ -42,7 +42,7 @@ impl Workshop<'_> {
     /// Runs `command` in `dir`, from where git finds no repository but the snapshot's.
     pub fn enter(&self, command: &mut Command, dir: &Path) {
         let above = [self.source.dir(), self.store.root()];
-        command.current_dir(dir).env("PWD", dir);
+        command.current_dir(dir).env("PWD", dir.components().as_path());
         command.envs(std::env::join_paths(above).map(|above| ("GIT_CEILING_DIRECTORIES", above)));
     }
 

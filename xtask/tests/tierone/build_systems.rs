@@ -40,7 +40,7 @@ pub fn meson() -> Project {
 
 const MAKEFILE: &str = "VERSION = 2.1\nall: hello\nlibgreet.so: greet.c\n\t$(CC) -shared -fPIC -Wl,-soname,$@ -o $@ greet.c\n\
     hello: main.c libgreet.so\n\t$(CC) -o $@ main.c -L. -lgreet\nprobe: probe.c greet.c\n\t$(CC) -o $@ $^\n\
-    check: probe\n\t@./probe && echo 'PASS: good'\n\t@./probe fail || { echo 'FAIL: a.bad+one'; false; }\n\
+    check: probe\n\t@test \"$$PWD\" = \"$${PWD%/}\" && ./probe && echo 'PASS: good'\n\t@./probe fail || { echo 'FAIL: a.bad+one'; false; }\n\
     install: all\n\tinstall -sDt $(DESTDIR)$(prefix)/bin hello\n\tinstall -Dt $(DESTDIR)$(prefix)/lib libgreet.so\n\
     \tinstall -m644 -Dt $(DESTDIR)$(prefix)/include greet.h\n\tinstall -m644 -Dt $(DESTDIR)$(prefix)/lib/pkgconfig greet.pc\n";
 
@@ -289,4 +289,17 @@ fn a_config_sub_that_does_not_know_the_target_is_not_asked() {
         "./probe",
     );
     project.run("release --target riscv64-gnu").succeeds();
+}
+
+#[test]
+fn an_installed_libtool_links_for_the_target() {
+    let project = sources();
+    let link = "libtool --mode=link --tag=CC $(CC)";
+    let makefile = format!(
+        "hello:\n\tlibtool --mode=compile --tag=CC $(CC) -c greet.c\n\
+         \t{link} -rpath /usr/local/lib -o libgreet.la greet.lo\n\t{link} -o $@ main.c libgreet.la\ncheck:\n\t./hello\n\
+         install:\n\tmkdir -p $(DESTDIR)/lib\n\tlibtool --mode=install install libgreet.la $(DESTDIR)/lib\n"
+    );
+    project.write("Makefile", &makefile).run("init").succeeds();
+    project.run("release --target riscv64-gnu --target riscv64-musl").succeeds();
 }

@@ -89,7 +89,8 @@ impl Origin {
                 )
             }
         };
-        let dir = dir.unwrap_or_else(|| copy.dir.clone());
+        // It becomes `$PWD`, which scripts expect to end without a slash.
+        let dir = PathBuf::from_iter(dir.as_ref().unwrap_or(&copy.dir));
         // Outside a repository, a patch's paths start at the folder that it is applied in.
         let git = Git::unconfigured(&copy.dir)?;
         for patch in &self.patches {

@@ -15,13 +15,8 @@ use crate::packages::Packages;
 pub fn write(packages: &Packages, dir: &Path) -> Result<bool> {
     let mut has_any = false;
     for name in ["nasm", "yasm"] {
-        let packaged = packages.programs().map(|it| it.join(name)).filter(|it| it.exists());
         let script = dir.join(name);
-        // In the shell of `tierone run`, PATH leads to the script itself.
-        let Some(real) = packaged.or_else(|| process::which(name)).filter(|it| *it != script)
-        else {
-            continue;
-        };
+        let Some(real) = packages.behind(&script) else { continue };
         let (real, body) = (process::quote(real), include_str!("assemblers.sh"));
         files::write_script(&script, &format!("#!/bin/sh\nreal={real}\n{body}"))?;
         has_any = true;

@@ -90,7 +90,20 @@ impl CTools {
             tools.packages.write_pkg_config(&build.shop.tools.shelf, &path)?;
         }
         assemblers::write(&tools.packages, dir)?;
+        tools.write_libtool(build.target.libc)?;
         Ok(tools)
+    }
+
+    /// An installed libtool links with the plain `gcc`, whichever compiler it is given.
+    fn write_libtool(&self, libc: Libc) -> Result<()> {
+        let script = self.dir.join("libtool");
+        let Some(real) = self.packages.behind(&script) else { return Ok(()) };
+        let (plain, real) = (process::quote(self.plain_names()?), process::quote(real));
+        let tag = if libc == Libc::Musl { "--tag=disable-shared" } else { "" };
+        files::write_script(
+            &script,
+            &format!("#!/bin/sh\nPATH={plain}:$PATH exec {real} {tag} \"$@\"\n"),
+        )
     }
 
     /// The folder that has the target's Debian packages below `usr/`, if the build has any.
@@ -117,8 +130,8 @@ impl CTools {
         names.map(|(variable, name)| (variable, format!("{}{name}", self.prefix))).to_vec()
     }
 
-    /// Makes `gcc` and its like the target's too, for a command that [`CTools::offer_to`] has had.
-    pub fn offer_plain_names_to(&self, command: &mut Command) -> Result<()> {
+    /// A folder that has each tool without its prefix.
+    fn plain_names(&self) -> Result<PathBuf> {
         let plain = self.dir.join("plain");
         for name in files::names_in(&self.dir) {
             if let Some(short) =
@@ -127,8 +140,14 @@ impl CTools {
                 files::symlink(&Path::new("..").join(&name), &plain.join(short))?;
             }
         }
+        Ok(plain)
+    }
+
+    /// Makes `gcc` and its like the target's too, for a command that [`CTools::offer_to`] has had.
+    pub fn offer_plain_names_to(&self, command: &mut Command) -> Result<()> {
         let path = env::set_for(command, "PATH");
-        let dirs = [plain].into_iter().chain(path.iter().flat_map(std::env::split_paths));
+        let dirs =
+            [self.plain_names()?].into_iter().chain(path.iter().flat_map(std::env::split_paths));
         command.env("PATH", std::env::join_paths(Vec::from_iter(dirs))?);
         Ok(())
     }

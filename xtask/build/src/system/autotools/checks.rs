@@ -9,7 +9,7 @@ const MACROS: [(&str, &[&str]); 5] = [
     ("AM_GNU_GETTEXT", &["autopoint", "gettext"]),
     ("AM_ICONV", &["gettext"]),
     (r"AX_\w+", &["autoconf-archive"]),
-    (r"(?:AC_(?:LIB)?)?LTDL_\w+", &["libltdl-dev"]),
+    (r"(?:(?:AC_(?:LIB)?)?LTDL|LT_SYS)_\w+", &["libltdl-dev"]),
     ("XORG_MACROS_VERSION", &["xutils-dev"]),
 ];
 

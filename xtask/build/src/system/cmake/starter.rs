@@ -189,6 +189,9 @@ impl Walk {
             {
                 self.require_program(name);
             }
+            ("set_package_properties", [name, ..]) if words.contains(&"REQUIRED") => {
+                self.guess.needs.libraries.extend(self.sought.get(&name.to_uppercase()).cloned());
+            }
             ("fetchcontent_declare", [name, ..]) => {
                 self.guess
                     .needs
@@ -372,6 +375,7 @@ mod tests {
             ),
             ("find_package(C)\nif(C_FOUND)\nelse()\nmessage(FATAL_ERROR no)\nendif()\n", "C"),
             ("find_package(D)\ntarget_link_libraries(a D::d)\n", "D"),
+            ("find_package(E)\nset_package_properties(E PROPERTIES TYPE REQUIRED)\n", "E"),
             ("find_package(No)\nif(No_FOUND)\ntarget_link_libraries(a No::no)\nendif()\n", ""),
             ("#[[\nfind_package(No REQUIRED)\n]]\nfind_package(Optional)\r\n", ""),
         ];

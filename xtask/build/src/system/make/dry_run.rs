@@ -30,6 +30,8 @@ pub struct DryRun {
     pub needs_shared: bool,
     /// The programs that the build itself starts.
     pub started: BTreeSet<PathBuf>,
+    /// Whether it calls an installed libtool.
+    pub needs_libtool: bool,
 }
 
 impl DryRun {
@@ -90,6 +92,7 @@ impl DryRun {
         let mut run = DryRun::default();
         for (folder, words) in split(commands) {
             let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
+            run.needs_libtool |= words.first().is_some_and(|it| it == "libtool");
             let in_build = |word: &str| resolve_inside(&folder.join(word));
             let started =
                 words.iter().find(|word| !word.contains('=')).filter(|it| it.contains('/'));

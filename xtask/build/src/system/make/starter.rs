@@ -34,6 +34,7 @@ pub fn guess(request: Request, makefile: &Path) -> Result<Guess> {
     guess.keeps_zig = !guess.has_suite && guess.needs.libraries.is_empty();
     let run = DryRun::of(request)?;
     guess.needs.shared_libraries = run.needs_shared;
+    guess.needs.host_packages.extend(run.needs_libtool.then_some("libtool-bin"));
     if !DryRun::installs(request)? {
         add_files(&mut guess, request, run)?;
     }
