@@ -260,6 +260,19 @@ fn init_turns_off_documents_that_take_a_tool() {
 }
 
 #[test]
+fn a_checkout_gets_texinfo_for_its_manual_and_the_flag_for_its_tests() {
+    let project = Project::empty();
+    let offer = |flag: &str| format!("AC_ARG_ENABLE(x, [AS_HELP_STRING([{flag}], [help])])\n");
+    project.write("configure.ac", &["--enable-slow-tests", "--enable-tests"].map(offer).concat());
+    project.write("doc/Makefile.am", "info_TEXINFOS = a.texi\n").run("init").succeeds();
+    let matrix = project.read("matrix.toml");
+    assert!(
+        matrix.contains("options = [\"--enable-tests\"]") && matrix.contains("\"texinfo\""),
+        "{matrix}"
+    );
+}
+
+#[test]
 fn for_ci_alone_there_is_one_workflow_and_no_word_of_releases() {
     let project = Project::tool();
     project.shell("rm matrix.toml").succeeds();

@@ -1,4 +1,4 @@
-//! The libraries and macros that a `configure.ac` cannot do without.
+//! The libraries, macros and switches that a `configure.ac` asks for.
 
 use tools::packages::apt::index::Wanted;
 
@@ -23,6 +23,13 @@ pub fn macro_packages(script: &str, own_macros: &str) -> Vec<&'static str> {
         draft::pattern(&format!(r"\b{pattern}")).find_iter(script).any(|it| is_lacked(it.as_str()))
     };
     MACROS.iter().filter(|it| is_used(it.0)).flat_map(|it| it.1).copied().collect()
+}
+
+/// The flag for tests that are off by default. Help shows `--disable` for what is on.
+pub fn test_switch(script: &str, project: &str) -> Option<String> {
+    let offered = draft::pattern(r"HELP_STRING\(\[?(--enable-([\w-]+))");
+    let mut flags = offered.captures_iter(script);
+    flags.find(|it| draft::switches_tests(&it[2], project)).map(|it| it[1].to_owned())
 }
 
 /// A check that is not indented is hardly ever under a condition.

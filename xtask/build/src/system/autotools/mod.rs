@@ -162,15 +162,21 @@ impl Steps for Autotools {
                 || make::test_goal(&makefiles).is_some(),
             ..Guess::default()
         };
+        guess.options.extend(checks::test_switch(script, &guess.key(request.top)));
         let (needs, build_files) = (&mut guess.needs, format!("{script}\n{makefiles}"));
         needs.libraries.extend(checks::required(script).into_iter().map(|it| vec![it]));
         needs.add_includes(dir, &build_files, &conditional_stems(&makefiles))?;
         needs.add_generators(dir, &build_files)?;
+
         // A maintainer's folder has a `configure` that git ignores, and so no build gets.
         let (listing, real) =
             (Listing::of(&request.top.canonicalize()?, &[])?, dir.canonicalize()?);
         if needs_bootstrap(|name| listing.holds(&real.join(name))) {
             needs.host_packages.extend(BOOTSTRAP_PACKAGES);
+            // A release's tarball has its manual made already.
+            let manuals =
+                files::read_text(&dir.join("doc/Makefile.am")).unwrap_or_default() + &makefiles;
+            needs.host_packages.extend(manuals.contains("info_TEXINFOS").then_some("texinfo"));
             let own_macros = draft::texts(dir, |name| name.ends_with(".m4"))?;
             needs.host_packages.extend(checks::macro_packages(script, &own_macros));
         }

@@ -102,7 +102,7 @@ pub fn switches_documents(option: &str, project: &str) -> bool {
 }
 
 fn switches(option: &str, project: &str, last_words: &[&str]) -> bool {
-    let (option, project) = (option.to_lowercase(), project.to_lowercase());
+    let (option, project) = (option.to_lowercase(), project.to_lowercase().replace(['_', '-'], ""));
     let mut parts = Vec::from_iter(option.split(['_', '-']));
     let is_filler = |part: &&str| ["build", "enable", "with", "unit", ""].contains(part);
     let ends_well = parts.pop().is_some_and(|it| last_words.contains(&it));
@@ -167,7 +167,10 @@ mod tests {
         for option in
             ["BUILD_TESTING", "tests", "GREET_TEST", "GR_BUILD_TESTS", "enable-unit-tests"]
         {
-            assert!(switches_tests(option, "greet"), "{option}");
+            assert!(
+                switches_tests(option, "greet") && switches_tests(option, "gr_eet"),
+                "{option}"
+            );
         }
         for option in [
             "GREET_DISABLE_TESTS",
